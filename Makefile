@@ -1,0 +1,29 @@
+PYTHON ?=
+BIN := .venv/bin
+
+.PHONY: install test test-slow lint demo lock
+
+install: .venv/installed
+
+.venv/installed: requirements.lock pyproject.toml scripts/install.sh
+	PYTHON="$(PYTHON)" bash scripts/install.sh
+	touch $@
+
+test: install
+	$(BIN)/pytest -m "not slow"
+
+test-slow: install
+	$(BIN)/pytest -m slow
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+demo: install
+	$(BIN)/python -m app.demo
+
+# Needs uv.
+lock:
+	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-header --no-annotate -o requirements.lock

@@ -1,0 +1,1 @@
+"""The genorisk service and command line."""

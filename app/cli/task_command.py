@@ -1,0 +1,102 @@
+"""Running a task in this process, as a command."""
+
+import tempfile
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import click
+
+from app.cli.console import print_table, printable, progress_display
+from app.cli.flags import flags_for, given_values
+from pipelines.errors import InputError
+from pipelines.formats.options import ReadOptions
+from pipelines.runtime import Runtime
+from pipelines.schema import parse_assignment
+from pipelines.tasks.task import Inputs, Task
+from pipelines.threads import set_thread_count
+
+_PATH = click.Path(path_type=Path)
+
+
+def task_command(name: str, task_type: type[Task]) -> click.Command:
+    parameters: list[click.Parameter] = []
+    if "model" in task_type.needs:
+        parameters.append(click.Argument(["model"], type=_PATH))
+    parameters.append(
+        click.Option(["--out"], type=_PATH, required=True, metavar="DIR", help="Where to write the results.")
+    )
+    parameters += flags_for(task_type)
+    parameters.append(
+        click.Option(
+            ["--set", "assignments"], multiple=True, metavar="KEY=VALUE", help="Change any setting by its dotted key."
+        )
+    )
+    if "dataset" in task_type.needs:
+        parameters += [
+            click.Argument(["data"], type=_PATH, nargs=-1, required=True),
+            click.Option(["--phenotypes"], type=_PATH, metavar="FILE", help="A table of outcomes and covariates."),
+            click.Option(["--relationships"], type=_PATH, metavar="FILE", help="A GCTA or PLINK relationship matrix."),
+            *flags_for(ReadOptions, skip=task_type.model_fields),
+        ]
+    parameters.append(
+        click.Option(["--threads"], type=click.IntRange(1, 1024), metavar="N", help="[default: every core]")
+    )
+    return click.Command(
+        name, params=parameters, help=task_type.__doc__, callback=lambda **options: _run(task_type, options)
+    )
+
+
+def _request(task_type: type[Task], options: Mapping[str, Any]) -> Task:
+    values = given_values(task_type, options)
+    assignments = dict(map(parse_assignment, options["assignments"]))
+    if "recipe" not in task_type.model_fields:
+        return task_type.parse(values).overridden(assignments)
+    from pipelines.recipe import preset_names, read_recipe
+
+    recipe = values.get("recipe")
+    if recipe and recipe not in preset_names() and (recipe.endswith(".toml") or Path(recipe).is_file()):
+        values["recipe"] = read_recipe(Path(recipe))
+    return task_type.parse({**values, "set": assignments})
+
+
+def _read_inputs(options: Mapping[str, Any]) -> Inputs:
+    model = dataset = None
+    if "model" in options:
+        from pipelines.archive import load_model
+
+        model = load_model(options["model"])
+    if "data" in options:
+        from pipelines.formats.load import read_dataset
+
+        read_options = ReadOptions.parse(given_values(ReadOptions, options))
+        dataset = read_dataset(options["data"], options["phenotypes"], read_options, options["relationships"])
+    return Inputs.of(dataset, model)
+
+
+def _run(task_type: type[Task], options: Mapping[str, Any]) -> None:
+    set_thread_count(options["threads"])
+    task, out = _request(task_type, options), options["out"]
+    inputs = _read_inputs(options)
+    task.check(inputs)
+    with ExitStack() as stack:
+        # Results replace those of an earlier run only once all of them are whole.
+        try:
+            out.mkdir(parents=True, exist_ok=True)
+            draft = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=out, prefix=".writing-")))
+        except OSError as error:
+            raise InputError(f"--out {out}: cannot write there ({error.strerror}).") from None
+        cluster = {}
+        if task.uses_h2o:
+            from app.h2o_cluster import cluster_for_command
+
+            cluster["h2o"] = stack.enter_context(cluster_for_command())
+        with progress_display() as on_progress:
+            result = task.run(inputs, draft, Runtime(on_progress, **cluster))
+        written = [path.replace(out / path.name) for path in sorted(draft.iterdir())]
+    for note in result.notes:
+        click.echo(printable(note), err=True)
+    print_table(result.table)
+    for path in written:
+        click.echo(f"Wrote {path}")

@@ -1,0 +1,1 @@
+"""The genorisk library: cohorts in, honest disease-risk models out."""

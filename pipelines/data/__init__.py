@@ -1,0 +1,1 @@
+"""Cohorts and their parts. Arrays are samples by features unless stated."""

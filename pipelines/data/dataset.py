@@ -1,0 +1,42 @@
+"""Everything read from a user's files, before a job says what each column is for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pipelines.data.cohort import Cohort, Texts
+from pipelines.data.pairs import Pairs
+
+
+@dataclass(frozen=True, eq=False)
+class Trait:
+    """A per-sample column, as text, in the cohort's order; None where the sample is not in its file."""
+
+    values: Texts
+    file: str
+    """The file's name, for messages."""
+    plink_coded: bool = False
+    """From a .fam, .psam or .ped, where 0 means missing."""
+    in_data: bool = False
+    """From DATA itself, not from a phenotype table."""
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    cohort: Cohort
+    traits: Mapping[str, Trait] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    """What was recoded or skipped on reading, with counts."""
+    format: str = "memory"
+    relatives: Pairs | None = None
+    """From a relationship matrix that came with the data."""
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "format": self.format,
+            "samples": len(self.cohort.samples),
+            "features": len(self.cohort.features),
+            "feature_kind": self.cohort.features.kind,
+            "columns": list(self.traits),
+            "notes": list(self.notes),
+        }

@@ -1,0 +1,1 @@
+"""Trainers. They return fitted forms and take no part in scoring."""

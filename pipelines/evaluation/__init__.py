@@ -1,0 +1,1 @@
+"""Metrics and curves, derived from per-sample predictions."""

@@ -1,0 +1,1 @@
+"""The few forms in which a trained model is stored and scored."""

@@ -1,0 +1,41 @@
+"""Imputation and scaling with constants from the training rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pipelines.fitted.form import Form, Values
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling(Form):
+    """`(value - offset) * factor`, where a missing value is first replaced by `fill`."""
+
+    fill: Values
+    offset: Values
+    factor: Values
+
+    @classmethod
+    def standard(cls, values: Values) -> "Scaling":
+        """To mean 0 and variance 1. A constant column becomes 0."""
+        means = _means(values)
+        spread = np.sqrt(_means((values - means) ** 2))
+        return cls(means, means, _reciprocal(spread))
+
+    @classmethod
+    def unit_range(cls, values: Values) -> "Scaling":
+        """To the range 0 to 1, which a rectifier's output layer can reconstruct."""
+        means = _means(values)
+        low, high = np.fmin(np.fmin.reduce(values), means), np.fmax(np.fmax.reduce(values), means)
+        return cls(means, low, _reciprocal(high - low))
+
+    def apply(self, values: Values) -> Values:
+        return (np.where(np.isnan(values), self.fill, values) - self.offset) * self.factor
+
+
+def _means(values: Values) -> Values:
+    return np.nansum(values, axis=0, dtype=np.float64) / np.maximum(1, (~np.isnan(values)).sum(axis=0))
+
+
+def _reciprocal(spread: Values) -> Values:
+    return np.divide(1, spread, out=np.zeros(len(spread)), where=spread > 1e-9)

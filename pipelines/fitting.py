@@ -1,0 +1,132 @@
+"""Fitting a recipe to training rows: its steps branch, and each learner runs on each branch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pipelines.data.covariates import fit_covariates
+from pipelines.data.training import Training
+from pipelines.evaluation.metrics import Scored, point_metrics
+from pipelines.evaluation.threshold import choose_threshold
+from pipelines.findings import Finding, Row
+from pipelines.fitted.calibration import Calibration
+from pipelines.learners.learner import Fitted, Learner
+from pipelines.learners.logistic import Logistic
+from pipelines.model import Model, Prediction
+from pipelines.recipe import Recipe
+from pipelines.runtime import Runtime
+from pipelines.steps.step import Branch
+
+_STEPS_SHARE = 0.25
+_NO_FEATURES = "no-features"
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    model: Model
+    training: Training
+    """As the steps left it."""
+    validation: Prediction
+    history: Sequence[Row]
+
+
+@dataclass(frozen=True, eq=False)
+class Leaderboard:
+    candidates: dict[str, Candidate]
+    best: str
+    """The candidate with the highest validation AUC; logloss breaks ties."""
+    skipped: dict[str, str]
+    """Branches that gave no candidate, with the reason."""
+    findings: tuple[Finding, ...]
+
+
+def fit_recipe(recipe: Recipe, training: Training, runtime: Runtime) -> Leaderboard:
+    branches = _fit_steps(recipe, training, runtime.part(0, _STEPS_SHARE))
+    skipped = {
+        branch.name or recipe.name: "No feature was selected."
+        for branch in branches
+        if not len(branch.training.cohort.features)
+    }
+    work = [
+        (branch, learner) for branch in branches for learner in recipe.learners if len(branch.training.cohort.features)
+    ]
+    # With nothing selected, the honest model is the prevalence, moved by the covariates if there are any.
+    work = work or [(replace(branches[0], name=_NO_FEATURES), Logistic())]
+
+    def learn(pair: tuple[Branch, Learner], part: Runtime) -> list[Fitted]:
+        branch, learner = pair
+        fits = learner.fit(
+            branch.training, replace(part, flow_name=part.flow_name and f"{part.flow_name} {branch.name}")
+        )
+        part.report(1, "Trained")
+        return fits
+
+    with runtime.timed("learners"):
+        results = runtime.part(_STEPS_SHARE, 1).side_by_side(learn, work)
+
+    candidates: dict[str, Candidate] = {}
+    findings = [finding for branch in branches for finding in branch.findings]
+    for (branch, _), fits in zip(work, results, strict=True):
+        for fitted in fits:
+            name = _unused(f"{branch.name} {fitted.name}".strip(), candidates)
+            candidates[name] = _finish(name, fitted, branch.training, recipe)
+            findings += fitted.findings
+
+    def merit(name: str) -> tuple[float, float]:
+        rows = np.arange(len(training.validation_labels))
+        scored = Scored.of(candidates[name].validation, training.validation_labels, rows, binary=training.binary)
+        metrics = point_metrics(scored)
+        return metrics["auc"], -metrics["logloss"]
+
+    distinct_findings = tuple({id(finding): finding for finding in findings}.values())
+    return Leaderboard(candidates, max(candidates, key=merit), skipped, distinct_findings)
+
+
+def _fit_steps(recipe: Recipe, training: Training, runtime: Runtime) -> list[Branch]:
+    branches = [Branch(training)]
+    for index, step in enumerate(recipe.steps):
+        part = runtime.part(index / len(recipe.steps), (index + 1) / len(recipe.steps))
+        part.report(0, f"Fitting {step.kind}")
+        with runtime.timed(step.kind):
+            branches = [
+                Branch(child.training, f"{parent.name} {child.name}".strip(), parent.findings + child.findings)
+                for parent in branches
+                for child in (
+                    step.fit(parent.training, part)
+                    if len(parent.training.cohort.features)
+                    else [Branch(parent.training)]
+                )
+            ]
+    runtime.report(1, "Selected features")
+    return branches
+
+
+def _unused(name: str, taken: dict[str, Candidate]) -> str:
+    numbered = (name if number == 1 else f"{name} ({number})" for number in range(1, len(taken) + 2))
+    return next(option for option in numbered if option not in taken)
+
+
+def _finish(name: str, fitted: Fitted, training: Training, recipe: Recipe) -> Candidate:
+    """Let the validation rows set the calibration and the threshold."""
+    if fitted.columns is not None:
+        training = training.take_columns(np.array(fitted.columns, np.int64))
+    cohort = training.cohort
+    model = Model(
+        name,
+        cohort.features,
+        np.nan_to_num(cohort.matrix.means()),
+        fit_covariates(cohort),
+        fitted.forms,
+        training.classes,
+        training.binary,
+    )
+    probabilities = model.predict_aligned(training.validation).probabilities
+    if recipe.calibrate:
+        prevalence = np.bincount(training.labels, minlength=len(training.classes)) / len(training.labels)
+        calibration = Calibration.fit(probabilities, training.validation_labels, prevalence)
+        model, probabilities = (replace(model, forms=(*model.forms, calibration)), calibration.apply(probabilities))
+    if training.binary:
+        risk = model.decide(probabilities).risk
+        model = replace(model, threshold=choose_threshold(risk, training.validation_labels > 0, recipe.threshold_rule))
+    return Candidate(model, training, model.decide(probabilities), fitted.history)

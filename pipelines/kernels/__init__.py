@@ -1,0 +1,1 @@
+"""Compiled loops over 2-bit genotypes. Kernels that call each other share a file."""

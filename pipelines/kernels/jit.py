@@ -1,0 +1,24 @@
+"""The numba options of every kernel.
+
+Kernels are serial and release the GIL; `pipelines.threads` runs them on blocks. That compiles
+faster than `parallel=True`, is safe to call from several threads, and leaves room for progress.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Free reordering of sums, but NaN and infinity keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+
+
+def kernel(function: F) -> F:
+    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST_MATH)(function))
+
+
+def inlined(function: F) -> F:
+    """A helper of kernels in the same file. Vectors stay in registers across it."""
+    return cast(F, numba.njit(forceinline=True, error_model="numpy", fastmath=_FAST_MATH)(function))

@@ -1,0 +1,1 @@
+"""Learners: they turn training rows into fitted forms."""

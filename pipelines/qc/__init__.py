@@ -1,0 +1,1 @@
+"""Label-free sample checks and relatedness, run before any split."""

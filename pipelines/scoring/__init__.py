@@ -1,0 +1,1 @@
+"""Scoring cohorts that were genotyped elsewhere."""

@@ -1,0 +1,1 @@
+"""Statistical genetics, one method family per module."""

@@ -1,0 +1,1 @@
+"""Fitted steps: they see training rows only and narrow what the learners get."""

@@ -1,0 +1,36 @@
+"""The contract of a fitted step."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+from pipelines.data.cohort import Cohort
+from pipelines.data.training import Training
+from pipelines.findings import Finding
+from pipelines.runtime import Runtime
+from pipelines.schema import Settings
+
+
+@dataclass(frozen=True)
+class Branch:
+    """What the next step gets. A step with a list of values returns one branch for each."""
+
+    training: Training
+    """May have no features left; its candidates are then reported as skipped."""
+    name: str = ""
+    """Becomes part of each candidate's name, so it must be the same in every fold."""
+    findings: tuple[Finding, ...] = ()
+
+
+class Step(Settings):
+    """Modules of this package import kernels and other slow libraries inside `fit`."""
+
+    kind: str
+    multiclass: ClassVar[bool] = False
+    """Whether it can work on an outcome with more than two classes."""
+
+    def check(self, cohort: Cohort) -> None:
+        """Raise `InputError` at submission if it cannot work on this cohort. Must be quick."""
+
+    @abstractmethod
+    def fit(self, training: Training, runtime: Runtime) -> list[Branch]: ...

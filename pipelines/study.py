@@ -1,0 +1,176 @@
+"""A recipe run on a cohort from start to end. Only here do test labels and a model meet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pipelines.data.cohort import Cohort
+from pipelines.data.roles import Subjects
+from pipelines.evaluation.metrics import Scored
+from pipelines.findings import Finding, Row
+from pipelines.fitting import Candidate, Leaderboard, fit_recipe
+from pipelines.model import Model, Prediction
+from pipelines.recipe import Recipe
+from pipelines.runtime import Runtime
+from pipelines.scoring.reference import remember_training
+from pipelines.split import Rows, Split, draw_test_sets, groups_of, split_around
+
+CHOSEN_PER_FOLD = "chosen-per-fold"
+_QC_SHARE = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One candidate in one split."""
+
+    split: Split
+    validation: Prediction
+    test: Prediction
+    classes: tuple[str, ...]
+    threshold: float
+    n_features: int
+    history: Sequence[Row]
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    recipe: Recipe
+    subjects: Subjects
+    """The labelled samples that passed the checks; splits index these."""
+    trials: dict[str, list[Trial]]
+    """Per candidate, one trial for each test set."""
+    best: str
+    skipped: dict[str, str]
+    model: Model
+    """With folds, refitted with no rows held out for testing."""
+    fitted_rows: Prediction
+    """The model's own training rows, as it scores them."""
+    findings: tuple[Finding, ...]
+
+    @property
+    def folds(self) -> int | None:
+        count = len(self.trials[self.best])
+        return count if count > 1 else None
+
+    def scored(self, trials: Sequence[Trial], partition: str) -> Scored:
+        """The `validation` or `test` rows of some trials, pooled."""
+        labels, groups = self.subjects.labels, groups_of(self.subjects)
+        parts = [(getattr(trial, partition), getattr(trial.split, partition)) for trial in trials]
+        return Scored.pooled(
+            [
+                Scored.of(prediction, labels[rows], groups[rows], binary=self.subjects.binary)
+                for prediction, rows in parts
+            ]
+        )
+
+
+def check_subjects(subjects: Subjects, recipe: Recipe, runtime: Runtime) -> tuple[Subjects, Rows, tuple[Finding, ...]]:
+    """The labelled samples that pass the label-free checks, grouped, and which rows of `subjects` they are."""
+    from pipelines.qc.samples import check_samples
+
+    with runtime.timed("sample_qc"):
+        checked = check_samples(
+            subjects.cohort, recipe.qc, runtime, declared_groups=subjects.groups, known_relatives=subjects.relatives
+        )
+    runtime.report(1, "Checked samples")
+    kept = subjects.take_rows(checked.rows)
+    kept = replace(kept, cohort=kept.cohort.take_columns(checked.columns), groups=checked.groups)
+    return kept.labelled(), checked.rows[kept.labels >= 0], checked.findings
+
+
+def run_study(
+    subjects: Subjects,
+    recipe: Recipe,
+    runtime: Runtime | None = None,
+    *,
+    folds: int | None = None,
+    test_sets: Rows | None = None,
+    seed: int = 0,
+) -> Study:
+    """Check samples, split, fit the recipe outside each test set and score that set once.
+
+    `test_sets` replaces the random split: per sample, the number of its test set, or -1 for none.
+    """
+    runtime = runtime or Runtime()
+    subjects, rows, findings = check_subjects(subjects, recipe, runtime.part(0, _QC_SHARE))
+    if test_sets is None:
+        tests = draw_test_sets(subjects, recipe.split, folds, seed)
+    else:
+        tests, findings = _given_test_sets(subjects, test_sets[rows], findings)
+    final_test = tests[0] if len(tests) == 1 else np.empty(0, np.int64)
+    splits = [
+        split_around(subjects, test, recipe.split, seed) for test in [final_test, *(tests if len(tests) > 1 else [])]
+    ]
+
+    def fit_and_test(split: Split, part: Runtime) -> tuple[dict[str, Trial], Leaderboard]:
+        is_final = split is splits[0]
+        board = fit_recipe(recipe, split.training(subjects, seed), part if is_final else replace(part, flow_name=None))
+        trials = {name: _test(candidate, subjects, split) for name, candidate in board.candidates.items()}
+        # Networks are large, and only one of them is stored.
+        kept = {board.best: board.candidates[board.best]} if is_final else {}
+        return trials, replace(board, candidates=kept, findings=board.findings if is_final else ())
+
+    results = runtime.part(_QC_SHARE, 1).side_by_side(fit_and_test, splits)
+    final = results[0][1]
+    trials, best, skipped = _across_test_sets(results[1:] or results)
+    stored = final.candidates[final.best]
+    with runtime.timed("reference"):
+        seen = subjects.cohort.take_rows(np.union1d(splits[0].train, splits[0].validation))
+        model = remember_training(stored.model, seen, seed)
+    fitted_rows = model.predict_aligned(_columns_of(stored, subjects.cohort).take_rows(splits[0].train))
+    return Study(recipe, subjects, trials, best, skipped, model, fitted_rows, findings + final.findings)
+
+
+def _given_test_sets(
+    subjects: Subjects, test_sets: Rows, findings: tuple[Finding, ...]
+) -> tuple[list[Rows], tuple[Finding, ...]]:
+    tests = [np.flatnonzero(test_sets == number) for number in np.unique(test_sets[test_sets >= 0])]
+    groups = groups_of(subjects)
+    placed = np.unique(np.column_stack([groups, test_sets]), axis=0)[:, 0]
+    if divided := int((np.bincount(placed) > 1).sum()):
+        text = f"The given folds divide {divided} groups of related samples, so test figures may be too good."
+        findings = (Finding("Relatives across partitions", text), *findings)
+    return tests, findings
+
+
+def _columns_of(candidate: Candidate, cohort: Cohort) -> Cohort:
+    """`cohort` narrowed to a candidate's features. Both are views of one stored matrix."""
+    narrowed = candidate.training.cohort
+    return replace(cohort, features=narrowed.features, matrix=replace(cohort.matrix, columns=narrowed.matrix.columns))
+
+
+def _test(candidate: Candidate, subjects: Subjects, split: Split) -> Trial:
+    model = candidate.model
+    test = model.predict_aligned(_columns_of(candidate, subjects.cohort).take_rows(split.test))
+    return Trial(
+        split,
+        candidate.validation,
+        test,
+        model.classes,
+        model.threshold,
+        len(model.features),
+        candidate.history,
+        model.name,
+    )
+
+
+def _across_test_sets(
+    results: Sequence[tuple[dict[str, Trial], Leaderboard]],
+) -> tuple[dict[str, list[Trial]], str, dict[str, str]]:
+    """Line up each candidate's trials, and name the best.
+
+    One fold's validation rows are another's test rows, so no fold may choose for another: where
+    they disagree, the best entry is made of each fold's own choice.
+    """
+    trials: dict[str, list[Trial]] = {}
+    for by_name, _ in results:
+        for name, trial in by_name.items():
+            trials.setdefault(name, []).append(trial)
+    skipped = {name: reason for _, board in results for name, reason in board.skipped.items()}
+    for name in [name for name, found in trials.items() if len(found) < len(results)]:
+        skipped[name] = f"Fitted in only {len(trials.pop(name))} of {len(results)} folds."
+    if len({board.best for _, board in results}) == 1:
+        return trials, results[0][1].best, skipped
+    return ({**trials, CHOSEN_PER_FOLD: [by_name[board.best] for by_name, board in results]}, CHOSEN_PER_FOLD, skipped)
