@@ -8,6 +8,7 @@ from pipelines.data.cohort import as_texts
 from pipelines.data.dataset import Dataset, Trait
 from pipelines.formats.options import ReadOptions
 from pipelines.formats.plink import read_plink
+from pipelines.formats.tables import read_table
 from pipelines.formats.text import read_columns
 
 
@@ -19,6 +20,8 @@ def read_dataset(
 ) -> Dataset:
     """`data` is a file or a PLINK prefix, or several that hold different variants of one cohort."""
     path = data if isinstance(data, Path) else data[0]
+    if path.is_file() and path.suffix not in {".bed", ".bim", ".fam"}:
+        return read_table(path)
     dataset = read_plink(path.with_suffix("") if path.suffix in {".bed", ".bim", ".fam"} else path)
     if phenotypes is None:
         return dataset
