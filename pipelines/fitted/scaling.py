@@ -9,7 +9,11 @@ from pipelines.fitted.form import Form, Values
 
 @dataclass(frozen=True, eq=False)
 class Scaling(Form):
-    """`(value - offset) * factor`, where a missing value is first replaced by `fill`."""
+    """`(value - offset) * factor`, where a missing value is first replaced by `fill`.
+
+    Both constructors turn each column so that its rarer extreme is the high one. A network then
+    trains alike whichever allele a file counts. A constant column becomes 0.
+    """
 
     fill: Values
     offset: Values
@@ -17,17 +21,18 @@ class Scaling(Form):
 
     @classmethod
     def standard(cls, values: Values) -> "Scaling":
-        """To mean 0 and variance 1. A constant column becomes 0."""
-        means = _means(values)
-        spread = np.sqrt(_means((values - means) ** 2))
-        return cls(means, means, _reciprocal(spread))
+        """To mean 0 and variance 1."""
+        unit = cls.unit_range(values)
+        spread = np.sqrt(_means((values - unit.fill) ** 2))
+        return cls(unit.fill, unit.fill, np.sign(unit.factor) * _reciprocal(spread))
 
     @classmethod
     def unit_range(cls, values: Values) -> "Scaling":
         """To the range 0 to 1, which a rectifier's output layer can reconstruct."""
         means = _means(values)
         low, high = np.fmin(np.fmin.reduce(values), means), np.fmax(np.fmax.reduce(values), means)
-        return cls(means, low, _reciprocal(high - low))
+        turned = high - means < means - low
+        return cls(means, np.where(turned, high, low), np.where(turned, -1, 1) * _reciprocal(high - low))
 
     def apply(self, values: Values) -> Values:
         return (np.where(np.isnan(values), self.fill, values) - self.offset) * self.factor

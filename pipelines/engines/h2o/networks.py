@@ -1,0 +1,181 @@
+"""Dense classifiers and autoencoders on H2O. Inputs are already imputed and scaled."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pipelines.data.training import Training
+from pipelines.engines.h2o.keys import finished_key, retire_old_models
+from pipelines.engines.h2o.workspace import LABEL_COLUMN, Workspace
+from pipelines.engines.network_settings import MANUAL_SCHEDULE, AutoencoderSettings, ClassifierSettings, Optimiser
+from pipelines.errors import EngineError
+from pipelines.findings import Row
+from pipelines.fitted.form import Values
+from pipelines.fitted.network import Activation, Layer, Network
+from pipelines.runtime import Runtime
+
+_AGREEMENT = 1e-4
+"""H2O sums in single precision."""
+
+_ALWAYS = {
+    # A classifier and an autoencoder would standardise differently, and a missing value become 0.
+    "standardize": False,
+    "ignore_const_cols": False,
+    # These take minutes on a wide network.
+    "variable_importances": False,
+    # Otherwise a seed does not repeat a run. It means one thread a model; models run side by side instead.
+    "reproducible": True,
+    "force_load_balance": False,
+    "shuffle_training_data": True,
+    "train_samples_per_iteration": 0,
+    # Stops at zero training error, which are on by default.
+    "classification_stop": -1,
+    "regression_stop": -1,
+    "export_weights_and_biases": True,
+    "quiet_mode": True,
+}
+
+
+@dataclass(frozen=True)
+class StartingLayer:
+    """A hidden layer's initial values on the cluster, and its dropout."""
+
+    weights: str
+    biases: str
+    width: int
+    dropout: float
+
+    @classmethod
+    def upload(
+        cls, workspace: Workspace, layer: Layer, below: Sequence["StartingLayer"], dropout: float
+    ) -> "StartingLayer":
+        # When scoring, H2O multiplies each hidden output by 1 - dropout; the next layer has to undo that.
+        kept = 1 - below[-1].dropout if below else 1
+        weights, biases = workspace.upload(layer.weights / kept), workspace.upload(layer.biases[:, None])
+        return cls(weights, biases, len(layer.biases), dropout)
+
+
+def train_classifier(
+    workspace: Workspace,
+    training: Training,
+    inputs: tuple[Values, Values],
+    settings: ClassifierSettings,
+    runtime: Runtime,
+    *,
+    name: str,
+    stack: Sequence[StartingLayer] = (),
+) -> tuple[Network, list[Row]]:
+    """`settings.hidden` starts at random on top of `stack`. Returns the best epoch, and the history.
+
+    `inputs` are those of the training and of the validation rows.
+    """
+    # Frames of its own: H2O names a scoring sample after its frame, so models that share one remove each other's.
+    training_frame = workspace.upload(inputs[0], training.labels, len(training.classes))
+    validation_frame = workspace.upload(inputs[1], training.validation_labels, len(training.classes))
+    key = finished_key(runtime.job, f"{runtime.flow_name} {name}") if runtime.flow_name else workspace.new_key()
+    dropouts = [layer.dropout for layer in stack] + [settings.dropout] * len(settings.hidden)
+    random_layers = [""] * (len(settings.hidden) + 1)
+    parameters = {
+        **_ALWAYS,
+        **_optimiser(settings),
+        "model_id": key,
+        "training_frame": training_frame,
+        "validation_frame": validation_frame,
+        "response_column": LABEL_COLUMN,
+        "hidden": [layer.width for layer in stack] + list(settings.hidden),
+        "activation": f"{settings.activation.title()}WithDropout",
+        "hidden_dropout_ratios": dropouts,
+        "input_dropout_ratio": settings.input_dropout,
+        "initial_weights": [layer.weights for layer in stack] + random_layers if stack else None,
+        "initial_biases": [layer.biases for layer in stack] + random_layers if stack else None,
+        "epochs": settings.epochs,
+        "stopping_rounds": settings.patience,
+        "stopping_metric": settings.stopping_metric,
+        "overwrite_with_best_model": True,
+        "score_each_iteration": True,
+        "score_training_samples": 300,
+        "seed": training.seed,
+    }
+    with workspace.unless_finished(key):
+        output = workspace.train("deeplearning", parameters, runtime, f"Training {name}")
+        network = Network(_layers(workspace, output, settings.activation, dropouts))
+        gap = np.abs(network.apply(inputs[1]) - workspace.predict(key, validation_frame)).max()
+        if not gap < _AGREEMENT:
+            raise EngineError(f"The weights read back from H2O miss its own predictions by {gap:.2g}.")
+        # Exported weights are frames of their own, which would crowd Flow.
+        workspace.remove(
+            training_frame, validation_frame, *(frame["name"] for frame in output["weights"] + output["biases"])
+        )
+    if runtime.flow_name:
+        retire_old_models(workspace.connection)
+    else:
+        workspace.remove(key)
+    return network, _history(output["scoring_history"])
+
+
+def train_autoencoder(
+    workspace: Workspace,
+    inputs: Values,
+    width: int,
+    activation: Activation,
+    settings: AutoencoderSettings,
+    runtime: Runtime,
+    *,
+    seed: int,
+) -> tuple[Layer, float]:
+    """One hidden layer. Returns the encoder and its mean squared reconstruction error on `inputs`."""
+    key, frame = workspace.new_key(), workspace.upload(inputs)
+    parameters = {
+        **_ALWAYS,
+        **_optimiser(settings),
+        "model_id": key,
+        "training_frame": frame,
+        "autoencoder": True,
+        "hidden": [width],
+        "activation": activation.title(),
+        "average_activation": settings.average_activation,
+        "sparsity_beta": settings.sparsity_beta,
+        "epochs": settings.epochs,
+        "stopping_rounds": 0,
+        "overwrite_with_best_model": False,
+        "score_training_samples": 200,
+        "seed": seed,
+    }
+    output = workspace.train("deeplearning", parameters, runtime, f"Pretraining the layer of {width}")
+    encoder = _layer(workspace, output, 0, activation, 1)
+    workspace.remove(key, frame)
+    return encoder, output["training_metrics"]["MSE"]
+
+
+def _optimiser(settings: Optimiser) -> dict[str, Any]:
+    schedule = ("rho", "epsilon") if settings.adaptive_rate else MANUAL_SCHEDULE
+    return {name: getattr(settings, name) for name in ("adaptive_rate", "l1", "l2", "max_w2", *schedule)}
+
+
+def _layers(
+    workspace: Workspace, output: Mapping[str, Any], activation: Activation, dropouts: Sequence[float]
+) -> tuple[Layer, ...]:
+    return tuple(
+        _layer(workspace, output, index, activation if index < len(dropouts) else None, 1 - dropout_below)
+        for index, dropout_below in enumerate([0, *dropouts])
+    )
+
+
+def _layer(
+    workspace: Workspace, output: Mapping[str, Any], index: int, activation: Activation | None, kept: float
+) -> Layer:
+    weights, biases = (workspace.download(output[kind][index]["name"]) for kind in ("weights", "biases"))
+    return Layer((weights * kept).astype(np.float32), biases[:, 0], activation)
+
+
+def _history(table: Mapping[str, Any]) -> list[Row]:
+    columns = dict(zip((column["name"] for column in table["columns"]), table["data"], strict=True))
+    names = [f"{rows}_{metric}" for rows in ("training", "validation") for metric in ("logloss", "auc")]
+    # The best epoch is listed again at the end; a value that H2O did not compute is the text "NaN".
+    by_epoch = {
+        epoch: {name: columns[name][index] for name in names if name in columns and columns[name][index] != "NaN"}
+        for index, epoch in enumerate(columns["epochs"])
+    }
+    return [{"epoch": epoch, **metrics} for epoch, metrics in sorted(by_epoch.items()) if metrics]
