@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from pipelines.data.covariates import CovariateColumn, model_inputs
 from pipelines.data.features import Features
 from pipelines.data.training import Labels
 from pipelines.fitted.form import Form, Values, apply_all
+from pipelines.fitted.linear import Linear, collapse, probabilities_of
 from pipelines.threads import blocks
 
 _CELLS_PER_BATCH = 1 << 23
@@ -41,6 +43,26 @@ class Model:
     threshold: float = 0.5
     provenance: Mapping[str, Any] = field(default_factory=dict)
     """Plain JSON: versions, seed, recipe and metrics."""
+    calibrated: bool = True
+    """False for a PGS Catalog score, which ranks people but has no intercept and so gives no risk."""
+
+    @property
+    def training_request(self) -> Mapping[str, Any]:
+        """The settings of the job that trained it, if it is known."""
+        request = self.provenance.get("request")
+        return request if isinstance(request, Mapping) else {}
+
+    @cached_property
+    def linear(self) -> Linear | None:
+        """The model as one weight per input, if it is a two-class logistic regression."""
+        return collapse(self.forms) if self.binary else None
+
+    def apply(self, inputs: Values) -> tuple[Values, Values | None]:
+        """From `model_inputs` to the probability of each class and, for a linear model, the log-odds."""
+        if self.linear is None:
+            return apply_all(self.forms, inputs), None
+        log_odds = self.linear.log_odds(inputs)
+        return probabilities_of(log_odds), log_odds
 
     def predict_aligned(self, cohort: Cohort) -> Prediction:
         """Score a cohort whose columns are exactly `features`, counting the same alleles."""
