@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.data.matrix import Indices, PackedMatrix
+from pipelines.data.pairs import Pairs
 from pipelines.kernels import kinship
 from pipelines.kernels.kinship import VECTOR_VARIANTS, Counts, Words
 from pipelines.runtime import Runtime
@@ -35,6 +36,9 @@ class RelatedPairs:
 
     def take(self, pairs: NDArray[Any]) -> "RelatedPairs":
         return RelatedPairs(*(getattr(self, column.name)[pairs] for column in fields(self)))
+
+    def as_links(self) -> Pairs:
+        return Pairs(self.first, self.second, self.kinship)
 
 
 def related_pairs(

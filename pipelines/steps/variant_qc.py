@@ -1,22 +1,45 @@
 """Variant quality control, fitted on training rows."""
 
-from typing import Literal
+from typing import ClassVar, Literal, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pipelines.data.training import Training
+from pipelines.data.training import UNLABELLED, Training
+from pipelines.findings import Finding
+from pipelines.qc.ledger import check_rows
+from pipelines.qc.settings import Profile, SampleQc, VariantFilters
 from pipelines.runtime import Runtime
-from pipelines.schema import Fraction
 from pipelines.steps.step import Branch, Step
 
 
-class VariantQc(Step):
+class VariantQc(Step, VariantFilters):
+    """Differential missingness, MAF, call rate, and Hardy-Weinberg proportions in controls."""
+
     kind: Literal["variant_qc"] = "variant_qc"
-    min_maf: Fraction = 0.01
-    max_missing: Fraction = 0.02
+    variant_profile: Profile | None = None
+    """Unset, it is `anderson` if the recipe's sample checks are, and otherwise `safe`."""
+    multiclass: ClassVar[bool] = True
+
+    def following(self, qc: SampleQc) -> Self:
+        if self.variant_profile is None and qc.to_the_letter:
+            return self.model_copy(update={"variant_profile": qc.profile})
+        return self
 
     def fit(self, training: Training, runtime: Runtime) -> list[Branch]:
-        counts = training.cohort.genotypes().counts()[:, 0]
-        frequency = (counts[:, 1] + 2 * counts[:, 2]) / np.maximum(1, 2 * counts[:, :3].sum(axis=1))
-        common = np.minimum(frequency, 1 - frequency) >= self.min_maf
-        return [Branch(training.take_columns(common & (counts[:, 3] <= self.max_missing * len(training.labels))))]
+        if training.cohort.features.kind != "variant":
+            return [Branch(training, findings=(Finding("Variant QC", "Skipped: the data hold expression levels."),))]
+        from pipelines.qc.variants import filter_variants
+
+        def structure() -> NDArray[np.float64] | None:
+            from pipelines.stats.pca import with_structure
+
+            nonlocal training
+            training = with_structure(training)
+            return training.structure
+
+        status = np.minimum(training.labels, 1) if training.binary else np.full_like(training.labels, UNLABELLED)
+        filtered = filter_variants(training.cohort, status, self, self.variant_profile or "safe", structure)
+        text = f"Fitted on the {len(status):,} training rows."
+        finding = Finding("Variant QC", text, check_rows(filtered.checks))
+        return [Branch(training.take_columns(filtered.kept), findings=(finding,))]
