@@ -52,7 +52,7 @@ class QcTask(Task, VariantFilters, SampleQc, Roles):
             "samples": {"loaded": len(cohort.samples), "kept": len(rows)},
             "variants": {"loaded": len(cohort.features), "kept": len(columns)},
         }
-        outcome = f"Kept {len(rows):,} of {len(cohort.samples):,} samples and {len(columns):,} of {len(cohort.features):,} variants."
+        outcome = "Kept " + " and ".join(f"{n['kept']:,} of {n['loaded']:,} {kind}" for kind, n in sizes.items()) + "."
         notes = [*subjects.notes, *found.warnings(), *found.grouping.warnings(), *_variant_warnings(subjects, checks)]
 
         def write_fileset() -> None:
