@@ -1,0 +1,111 @@
+"""Streaming a large text in blocks of whole lines, inflating bgzip on all threads."""
+
+import struct
+import zlib
+from collections.abc import Generator, Iterable, Iterator
+from io import SEEK_END
+from pathlib import Path
+from typing import BinaryIO
+
+import pyarrow as pa
+
+from pipelines import limits
+from pipelines.threads import in_threads
+
+PIECE_BYTES = 1 << 22
+MAX_LINE_BYTES = 1 << 29
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_BGZF_HEADER = struct.Struct("<4s6x6sH")
+_BGZF_MARKS = (b"\x1f\x8b\x08\x04", b"\x06\x00BC\x02\x00")
+_BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
+_BGZF_BLOCK_BYTES = 1 << 16
+_DAMAGED = "the compressed data are damaged or cut short. Copy or download the file again"
+
+
+class StreamError(Exception):
+    """The bytes stopped coming. The reader adds the file's name and how far it got."""
+
+
+def leading_bytes(path: Path, count: int) -> bytes:
+    """The start of a file's content, once decompressed. A bgzip file that lacks its end is refused at once."""
+    with path.open("rb") as file:
+        head = file.read(_BGZF_HEADER.size + count)
+        if _is_bgzf(head):
+            file.seek(max(0, file.seek(0, SEEK_END) - len(_BGZF_END)))
+            if file.read() != _BGZF_END:
+                raise StreamError("the file is cut short: bgzip's end mark is missing. Copy or download it again")
+    return next(_serial_pieces(path, head, count), b"")
+
+
+def pieces_of(path: Path) -> Generator[bytes, None, None]:
+    """The content of a plain, gzip or bgzip file."""
+    with path.open("rb") as file:
+        head = file.read(_BGZF_HEADER.size)
+        file.seek(0)
+        if _is_bgzf(head):
+            yield from in_threads(_inflate, _bgzf_batches(file))
+        else:
+            yield from _serial_pieces(path, head, PIECE_BYTES)
+
+
+def line_blocks(file: str, pieces: Iterable[bytes], slack: int) -> Iterator[bytes | StreamError]:
+    """Blocks that end with a line feed and then `slack` zeros.
+
+    A last line without its line feed comes as a block of its own, marked by `is_unterminated`. A `StreamError` comes
+    in turn instead of being raised, so that a reader that works ahead on threads can still say where it happened.
+    """
+    waiting: list[bytes | memoryview] = []
+    size = 0
+    try:
+        for piece in pieces:
+            size += len(piece)
+            limits.check_limit(file, "bytes once decompressed", size, limits.MAX_STREAM_BYTES)
+            if cut := piece.rfind(b"\n") + 1:
+                yield b"".join([*waiting, memoryview(piece)[:cut], bytes(slack)])
+                waiting = []
+            waiting.append(piece[cut:])
+            limits.check_limit(file, "bytes in one line", sum(map(len, waiting)), MAX_LINE_BYTES)
+    except StreamError as error:
+        yield error
+        return
+    if any(waiting):
+        yield b"".join([*waiting, b"\n", b"\x01" * slack])
+
+
+def is_unterminated(block: bytes) -> bool:
+    return block[-1] != 0
+
+
+def _serial_pieces(path: Path, head: bytes, size: int) -> Iterator[bytes]:
+    with path.open("rb") as file, pa.input_stream(file, "gzip" if head.startswith(_GZIP_MAGIC) else None) as stream:
+        try:
+            yield from iter(lambda: stream.read(size), b"")
+        except OSError:
+            raise StreamError(_DAMAGED) from None
+
+
+def _is_bgzf(head: bytes) -> bool:
+    return len(head) >= _BGZF_HEADER.size and _BGZF_HEADER.unpack_from(head)[:2] == _BGZF_MARKS
+
+
+def _bgzf_batches(file: BinaryIO) -> Iterator[list[bytes]]:
+    """bgzip writes a series of small gzip members, each of which states its length."""
+    batch: list[bytes] = []
+    while head := file.read(_BGZF_HEADER.size):
+        if not _is_bgzf(head):
+            raise StreamError(_DAMAGED)
+        batch.append(head + file.read(max(0, _BGZF_HEADER.unpack(head)[2] + 1 - len(head))))
+        if int.from_bytes(batch[-1][-4:], "little") > _BGZF_BLOCK_BYTES:
+            raise StreamError(_DAMAGED)
+        if len(batch) * _BGZF_BLOCK_BYTES >= PIECE_BYTES:
+            yield batch
+            batch = []
+    yield batch
+
+
+def _inflate(members: list[bytes]) -> bytes:
+    try:
+        return b"".join([zlib.decompress(member, 16 + zlib.MAX_WBITS, _BGZF_BLOCK_BYTES) for member in members])
+    except zlib.error:
+        raise StreamError(_DAMAGED) from None

@@ -1,0 +1,120 @@
+"""VCF and BCF files. ALT is the counted allele.
+
+Text is parsed by a kernel, block by block on all threads. BCF is first turned into that text by htslib.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from itertools import chain
+from pathlib import Path
+
+import pyarrow as pa
+
+from pipelines import limits
+from pipelines.data.cohort import Cohort, Samples
+from pipelines.data.dataset import Dataset
+from pipelines.data.features import Features
+from pipelines.errors import InputError, some_of
+from pipelines.formats import streams
+from pipelines.formats.isolation import decoding
+from pipelines.formats.sites import RecordError, Tally, notes_of
+from pipelines.formats.spool import MatrixSpool
+from pipelines.formats.streams import StreamError
+from pipelines.formats.variant_options import VariantFileOptions
+from pipelines.threads import in_threads
+
+MAX_HEADER_BYTES = 1 << 28
+
+_BCF_MAGIC = b"BCF\x02"
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_NOT_META = re.compile(rb"^(?!##)[ \t\r]*[^\s].*\n", re.MULTILINE)
+
+Texts = Iterator[bytes | StreamError]
+
+
+def read_vcf(path: Path, options: VariantFileOptions) -> Dataset:
+    """Read a VCF (plain, gzip or bgzip) or a BCF; the content tells which."""
+    from pipelines.kernels.scan import SLACK
+
+    try:
+        is_bcf = streams.leading_bytes(path, len(_BCF_MAGIC)) == _BCF_MAGIC
+    except StreamError as error:
+        raise InputError(f"{path.name}: {error}.") from None
+    except OSError as error:
+        raise InputError(f"{path.name}: cannot be read ({error.strerror}).") from None
+    with closing(_decoded_bcf(path) if is_bcf else streams.pieces_of(path)) as pieces:
+        return _read_text(path.name, streams.line_blocks(path.name, pieces, SLACK), options, is_bcf)
+
+
+def _decoded_bcf(path: Path) -> Generator[bytes, None, None]:
+    with path.open("rb") as file, decoding("bcf", stdin=file) as read:
+        yield from iter(lambda: read(streams.PIECE_BYTES), b"")
+
+
+def _read_text(file: str, texts: Texts, options: VariantFileOptions, is_bcf: bool) -> Dataset:
+    from pipelines.formats.vcf_block import Block, parse_block
+
+    samples, header_lines, rest = _read_header(file, texts)
+
+    def parse(text: bytes | StreamError) -> Block:
+        if isinstance(text, StreamError):
+            raise text
+        return parse_block(text, samples, options)
+
+    unit, done = ("record", 0) if is_bcf else ("line", header_lines)
+    spool, tables, tally = MatrixSpool(len(samples)), [], Tally()
+    try:
+        for block in in_threads(parse, chain([rest], texts)):
+            spool.append(block.matrix)
+            tables.append(block.features)
+            tally.update(block.tally)
+            done += block.n_lines
+            limits.check_limit(file, "variants", spool.n_features, limits.MAX_FEATURES)
+    except RecordError as error:
+        raise InputError(f"{file}, {unit} {done + error.record + 1}: {error}.") from None
+    except StreamError as error:
+        raise InputError(f"{file}, after {unit} {done}: {error}.") from None
+    notes = notes_of(file, tally, spool.n_features)
+    cohort = Cohort(Samples.of(samples), Features(pa.concat_tables(tables)), spool.finish())
+    return Dataset(cohort, notes=notes, format="bcf" if is_bcf else "vcf")
+
+
+def _read_header(file: str, texts: Texts) -> tuple[list[str], int, bytes]:
+    """The samples, the number of lines up to theirs, and the rest of that block. The ## lines are not needed."""
+    n_lines = size = 0
+    for text in texts:
+        if isinstance(text, StreamError):
+            raise InputError(f"{file}, header: {text}.")
+        text = text if size else text.removeprefix(_BYTE_ORDER_MARK)
+        if line := _NOT_META.search(text):
+            n_lines += text.count(b"\n", 0, line.end())
+            return _samples(file, n_lines, line[0]), n_lines, text[line.end() :]
+        n_lines, size = n_lines + text.count(b"\n"), size + len(text)
+        limits.check_limit(file, "bytes of header", size, MAX_HEADER_BYTES)
+    raise InputError(f"{file}: there is no #CHROM line. The file is empty or cut short, or its lines end in CR alone.")
+
+
+def _samples(file: str, number: int, line: bytes) -> list[str]:
+    from pipelines.formats.vcf_block import COLUMNS
+
+    place, line = f"{file}, line {number}", line.strip()
+    limits.check_limit(file, "samples", line.count(b"\t") + 1 - len(COLUMNS), limits.MAX_SAMPLES)
+    try:
+        names = [name.strip() for name in line.decode().split("\t")]
+    except UnicodeDecodeError:
+        raise InputError(f"{place}: this is not UTF-8 text. Give a BCF, or a VCF in UTF-8, plain or gzipped.") from None
+    fixed, samples = [name.upper().removeprefix("#") for name in names[: len(COLUMNS)]], names[len(COLUMNS) :]
+    if fixed not in (list(COLUMNS), list(COLUMNS[:-1])):
+        raise InputError(
+            f"{place}: expected a VCF's header, #{', '.join(COLUMNS)} and the samples, separated by tabs, "
+            f"and found {line[:60].decode(errors='replace')!r}."
+        )
+    if not samples:
+        raise InputError(f"{place}: there are no sample columns. This file lists sites; give one with genotypes.")
+    if "" in samples:
+        raise InputError(f"{place}: column {len(COLUMNS) + samples.index('') + 1} has no sample name. Give it one.")
+    if repeated := [name for name, count in Counter(samples).items() if count > 1]:
+        raise InputError(f"{place}: these samples appear more than once: {some_of(repeated)}. Rename or remove them.")
+    return samples

@@ -1,0 +1,45 @@
+"""Reading text by address in kernels, 32 bytes at a time.
+
+Plain addresses spare an inner loop numba's reference counts and negative-index tests. Nothing here checks
+bounds: a text ends with a line feed and then `SLACK` more bytes.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+
+from pipelines.kernels.simd import intrinsic
+
+WINDOW = 32
+SLACK = 2 * WINDOW
+
+_BYTE, _WORD = ir.IntType(8), ir.IntType(64)
+_BYTES = ir.VectorType(_BYTE, WINDOW)
+
+
+@intrinsic
+def byte_at(typing: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.zext(builder.load(builder.inttoptr(values[0], _BYTE.as_pointer())), _WORD)
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
+def matches(typing: Any, address: Any, byte: Any) -> Any:
+    """Bit i is set if `byte` stands at `address + i`, for i below `WINDOW`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        window = builder.load(builder.inttoptr(values[0], _BYTES.as_pointer()), align=1)
+        first = builder.insert_element(_BYTES(ir.Undefined), builder.trunc(values[1], _BYTE), ir.IntType(32)(0))
+        wanted = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WINDOW)(None))
+        return builder.zext(builder.bitcast(builder.icmp_unsigned("==", window, wanted), ir.IntType(WINDOW)), _WORD)
+
+    return types.int64(types.int64, types.int64), generate
+
+
+@intrinsic
+def lowest_bit(typing: Any, bits: Any) -> Any:
+    """The place of the lowest set bit."""
+    return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(values[0], ir.IntType(1)(0))
