@@ -16,10 +16,10 @@ from pipelines.data.pairs import Pairs
 from pipelines.kernels.components import join
 
 _UNKNOWN = {"0", "", ".", "-9", "NA"}
-_WHOLE_SHARE, _PIECE_SHARE = 0.2, 0.05
+_WHOLE_SHARE, _PIECE_SHARE = 0.1, 0.03
 """A web of relatives stays whole up to the first share of the samples, or is cut into pieces of the second."""
 _SMALLEST_CAP = 6
-_FEWEST_IN_LABEL = 30
+_LABEL_SHARE, _FEWEST_IN_LABEL = 0.2, 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +129,7 @@ def _population_labels(samples: Samples, links: Pairs) -> tuple[str, ...]:
     sizes = Counter(samples.family)
     labels = []
     for family, size in sizes.items():
-        if family not in _UNKNOWN and max(_WHOLE_SHARE * len(samples), _FEWEST_IN_LABEL) < size < len(samples):
+        if family not in _UNKNOWN and max(_LABEL_SHARE * len(samples), _FEWEST_IN_LABEL) < size < len(samples):
             within = links.among(np.flatnonzero(samples.family == family), len(samples))
             close = within.kinship > 0.177
             if len(np.union1d(within.first[close], within.second[close])) < size / 2:

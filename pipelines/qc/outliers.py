@@ -23,6 +23,7 @@ _FEWEST_X_MEGABASES = 10
 _FEWEST_HET_CALLS = 200
 _FEWEST_HET_SAMPLES = 20
 _FAILED_ASSAY_EXCESS = 0.1
+_HANDFUL = 5
 _SMALLEST_HET_DEVIATION = 0.1
 """Of the median. On a million variants, harmless differences are many SD."""
 _MAD_TO_SD = 1.4826
@@ -84,7 +85,10 @@ def check_missing(ledger: Ledger, settings: SampleQc, runtime: Runtime) -> None:
         missing += males * count_calls(genotypes.take_columns(on_y), runtime.part(1, 1)).missing
         possible += males * on_y.sum()
     rates = missing / np.maximum(1, possible)
-    suited = PROTOCOL_MAX_MISSING if settings.to_the_letter else suited_missing_limit(rates, max(1, judged))
+    suited = PROTOCOL_MAX_MISSING
+    if not settings.to_the_letter:
+        # On a small panel, a handful of missing calls says nothing about the DNA.
+        suited = max(suited_missing_limit(rates, max(1, judged)), min(0.2, _HANDFUL / max(1, judged)))
     limit = settings.or_default(settings.max_sample_missing, suited)
     ledger.record("missing", rates, *[limit] * bool(limit))
     ledger.record("heterozygosity", main.heterozygosity)

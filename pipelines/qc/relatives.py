@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.data.cohort import Cohort
+from pipelines.data.cohort import Cohort, Samples
 from pipelines.data.matrix import Indices
 from pipelines.qc.calls import has_map, is_autosomal
 from pipelines.qc.ledger import Ledger
@@ -31,16 +31,24 @@ class Relatives:
     """Which pairs are one person, or identical twins."""
 
 
-def pruned_columns(cohort: Cohort, settings: SampleQc) -> Indices:
+def pruned_columns(ledger: Ledger, settings: SampleQc) -> Indices:
     """The protocol's variants for relatedness and PCA: autosomal, MAF of 1% or more, pruned if there is a map."""
+    cohort = ledger.remaining
     columns = np.flatnonzero(is_autosomal(cohort.features))
     counts = cohort.genotypes().take_columns(columns).counts()[:, 0]
     columns = columns[is_common(allele_frequencies(counts), 0.01)]
     if not (len(columns) and settings.ld_r2 and has_map(cohort.features)):
         return columns
-    return columns[
-        prune(cohort.take_columns(columns), window=settings.ld_window, step=settings.ld_step, max_r2=settings.ld_r2)
-    ]
+    founders = _is_founder(ledger.cohort.samples)[ledger.rows]
+    measured = cohort.take_rows(founders) if founders.sum() > 1 else cohort
+    return columns[prune(measured.take_columns(columns), window=settings.ld_window, step=settings.ld_step, max_r2=settings.ld_r2)]
+
+
+def _is_founder(samples: Samples) -> NDArray[np.bool_]:
+    """PLINK measures LD without those who have both parents in the file."""
+    present = set(zip(samples.family, samples.id, strict=True))
+    parents = zip(samples.family, samples.father, samples.mother, strict=True)
+    return np.array([not {(family, father), (family, mother)} <= present for family, father, mother in parents])
 
 
 def remove_relatives(ledger: Ledger, settings: SampleQc, runtime: Runtime) -> Relatives | None:
@@ -50,7 +58,7 @@ def remove_relatives(ledger: Ledger, settings: SampleQc, runtime: Runtime) -> Re
         return None
     runtime.report(0, "Pruning variants by LD")
     with runtime.timed("qc_prune"):
-        columns = pruned_columns(ledger.remaining, settings)
+        columns = pruned_columns(ledger, settings)
     if not len(columns):
         ledger.skip("ibd", "no common autosomal variants")
         return None

@@ -155,7 +155,7 @@ def _fit_components(ledger: Ledger, settings: SampleQc, runtime: Runtime) -> Non
     columns = None
     if settings.to_the_letter:
         with runtime.timed("qc_prune"):
-            columns = pruned_columns(ledger.remaining, settings)
+            columns = pruned_columns(ledger, settings)
     with runtime.timed("qc_pca"):
         ancestry = fit_ancestry(ledger.remaining, components=2 if settings.to_the_letter else 10, columns=columns)
     ledger.structure = np.zeros((len(ledger.cohort.samples), ancestry.n_structured if ancestry else 0))
