@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pipelines.data.matrix import PackedMatrix
 from pipelines.formats.plink import BED_MAGIC, write_bed, write_bim, write_fam
 from pipelines.formats.tsv import write_tsv
+from pipelines.simulate.epistasis import describe_models, draw_models, plant_models
 from pipelines.simulate.population import draw_genotypes, draw_people, draw_variants
 from pipelines.simulate.settings import Simulation
 
@@ -19,7 +20,7 @@ class SimulatedFiles:
 
     @property
     def phenotypes(self) -> Path:
-        """FID, IID, ancestry, family, sex, genetic_value and liability."""
+        """FID, IID, ancestry, family, sex, genetic_value, liability and, with epistasis, each person's model."""
         return Path(f"{self.prefix}.samples.tsv")
 
     @property
@@ -27,14 +28,20 @@ class SimulatedFiles:
         """The causal variants."""
         return Path(f"{self.prefix}.truth.tsv")
 
+    @property
+    def interactions(self) -> Path:
+        """The epistasis models, if there are any."""
+        return Path(f"{self.prefix}.interactions.tsv")
+
 
 def simulate_cohort(settings: Simulation, prefix: Path) -> SimulatedFiles:
     """Write a PLINK 1 fileset with the status in its .fam, and the two tables beside it."""
     files = SimulatedFiles(prefix)
+    models = draw_models(settings)
     random = np.random.default_rng([settings.seed, 0])
     people, features = draw_people(settings, random), draw_variants(settings, random)
     write_bed(prefix, draw_genotypes(settings, people))
-    packed = np.memmap(f"{prefix}.bed", np.uint8, "r", len(BED_MAGIC)).reshape(settings.variants, -1)
+    packed = np.memmap(f"{prefix}.bed", np.uint8, "r+", len(BED_MAGIC)).reshape(settings.variants, -1)
 
     causal = np.sort(random.choice(settings.autosomal_variants, settings.causal, replace=False))
     genotypes = PackedMatrix.of(packed, settings.samples).take_columns(causal)
@@ -42,6 +49,12 @@ def simulate_cohort(settings: Simulation, prefix: Path) -> SimulatedFiles:
     liability = genetic + random.normal(0, np.sqrt(max(0.0, 1 - genetic.var())), settings.samples)
     liability += settings.ancestry_effect * people.ancestry / max(1, settings.ancestries - 1)
     labels = (liability > np.quantile(liability, 1 - settings.case_fraction)).astype(np.int8)
+    model_column = {}
+    if models:
+        idle = np.setdiff1d(np.arange(settings.autosomal_variants), causal)
+        columns, model_of = plant_models(models, labels, idle, packed, random)
+        write_tsv(files.interactions, describe_models(models, [features.take(each).texts("id") for each in columns]))
+        model_column = {"model": model_of + 1}
 
     write_bim(prefix, features)
     write_fam(prefix, people.samples, labels)
@@ -55,6 +68,7 @@ def simulate_cohort(settings: Simulation, prefix: Path) -> SimulatedFiles:
             "sex": people.samples.sex,
             "genetic_value": genetic.round(5),
             "liability": liability.round(5),
+            **model_column,
         },
     )
     truth = features.take(causal).table

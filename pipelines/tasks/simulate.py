@@ -16,6 +16,12 @@ class SimulateTask(Task, Simulation):
     kind: Literal["simulate"] = "simulate"
     needs = ()
 
+    def check(self, inputs: Inputs) -> None:
+        if self.epistasis:
+            from pipelines.simulate.epistasis import draw_models
+
+            draw_models(self)
+
     def run(self, inputs: Inputs, out: Path, runtime: Runtime) -> Result:
         from pipelines.simulate.cohort import simulate_cohort
 
