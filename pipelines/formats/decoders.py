@@ -15,7 +15,7 @@ def decode_bcf() -> None:
     from cyvcf2 import VCF, Writer
 
     reader = VCF(sys.stdin.fileno(), lazy=True)
-    writer = Writer(os.dup(sys.stdout.fileno()), reader, "w")
+    writer = Writer("-", reader, "w")
     try:
         if min(map(writer.write_record, reader), default=0) < 0:
             raise RuntimeError("a record does not fit the header")
