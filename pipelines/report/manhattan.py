@@ -1,0 +1,84 @@
+"""The Manhattan and QQ plots, and the page of `genorisk assoc`, which is made without matplotlib."""
+
+import base64
+from collections.abc import Sequence
+from importlib import resources
+from pathlib import Path
+
+import jinja2
+import numpy as np
+
+from pipelines.findings import Finding, format_cell
+from pipelines.report.scatter import Scatter, Ticks, as_svg, round_ticks
+from pipelines.stats.plot_points import PlotPoints
+
+_COLOURS = "#27537f", "#7fa8cc"
+_HEIGHT_LABEL = "\N{MINUS SIGN}log10 p"
+
+
+def plots_of(points: PlotPoints) -> list[Scatter]:
+    return [_manhattan(points), _qq(points)]
+
+
+def write_association_page(path: Path, title: str, findings: Sequence[Finding]) -> None:
+    """The page of `pipelines.report.page`, with SVG images in place of PNG."""
+    template = resources.files("pipelines.report").joinpath("page.html").read_text("utf-8")
+    environment = jinja2.Environment(autoescape=True)
+    environment.filters["cell"] = format_cell
+    sections = [
+        (
+            finding,
+            [
+                (plot.caption, base64.b64encode(as_svg(plot).encode()).decode("ascii"))
+                for plot in (plots_of(finding.detail) if isinstance(finding.detail, PlotPoints) else ())
+            ],
+        )
+        for finding in findings
+    ]
+    page = environment.from_string(template.replace("image/png", "image/svg+xml"))
+    path.write_text(page.render(title=title, sections=sections), "utf-8")
+
+
+def _manhattan(points: PlotPoints) -> Scatter:
+    present, rank = np.unique(points.chromosomes, return_inverse=True)
+    firsts, lasts = np.full(len(present), np.iinfo(np.int64).max), np.zeros(len(present), np.int64)
+    np.minimum.at(firsts, rank, points.positions)
+    np.maximum.at(lasts, rank, points.positions)
+    spans = lasts - firsts + 1.0
+    spans += spans.sum() * min(0.004, 0.2 / len(present))
+    starts, end = np.cumsum(spans) - spans, float(spans.sum())
+    x = starts[rank] + points.positions - firsts[rank]
+    names = [points.chromosome_names[index] for index in present]
+    return Scatter(
+        "Manhattan plot. The dashed line is the Bonferroni threshold; weak results are thinned.",
+        [(colour, x[rank % 2 == side], points.heights[rank % 2 == side]) for side, colour in enumerate(_COLOURS)],
+        ((0, points.bonferroni), (end, points.bonferroni)),
+        (end, 1.05 * max(points.heights.max(), points.bonferroni)),
+        ("Place in the file" if names == ["0"] else "Chromosome", _HEIGHT_LABEL),
+        [] if names == ["0"] else _legible(list(zip((starts + spans / 2).tolist(), names, strict=True)), end),
+        800,
+    )
+
+
+def _legible(ticks: Ticks, end: float) -> Ticks:
+    """Without the labels that would run into the one before."""
+    kept, free_from = [], -end
+    for x, text in ticks:
+        half_width = end * (len(text) + 0.5) / 200
+        if x - half_width >= free_from:
+            kept.append((x, text))
+            free_from = x + half_width
+    return kept
+
+
+def _qq(points: PlotPoints) -> Scatter:
+    end = 1.05 * float(points.expected.max())
+    return Scatter(
+        "QQ plot. Without association or bias, points follow the dashed line.",
+        [(_COLOURS[0], points.expected, points.observed)],
+        ((0, 0), (end, end)),
+        (end, max(1.05 * points.observed.max(), end)),
+        (f"Expected {_HEIGHT_LABEL}", f"Observed {_HEIGHT_LABEL}"),
+        round_ticks(end),
+        380,
+    )
