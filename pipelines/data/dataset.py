@@ -1,11 +1,14 @@
 """Everything read from a user's files, before a job says what each column is for."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pipelines.data.cohort import Cohort, Texts
 from pipelines.data.pairs import Pairs
+
+TABLE_FORMAT = "table"
+"""The format of DATA in which a column's role is not fixed, so that a job may name any column."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +22,8 @@ class Trait:
     """From a .fam, .psam or .ped, where 0 means missing."""
     in_data: bool = False
     """From DATA itself, not from a phenotype table."""
+    unmatched: Mapping[str, int] = field(default_factory=dict)
+    """How often each value occurs in the file's rows that are no sample's. Empty if there are many values."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +35,9 @@ class Dataset:
     format: str = "memory"
     relatives: Pairs | None = None
     """From a relationship matrix that came with the data."""
+
+    def noting(self, *notes: str) -> "Dataset":
+        return replace(self, notes=(*self.notes, *notes))
 
     def summary(self) -> dict[str, Any]:
         return {

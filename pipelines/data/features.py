@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from pipelines.data.arrow import from_numpy, to_numpy
 from pipelines.data.matrix import Selector
 
 FeatureKind = Literal["variant", "expression"]
@@ -86,14 +87,14 @@ class Features:
 
     @cached_property
     def table(self) -> pa.Table:
-        return self.stored if self.index is None else self.stored.take(self.index)
+        return self.stored if self.index is None else self.stored.take(from_numpy(self.index))
 
     def texts(self, column: str) -> list[str]:
         return self.table[column].to_pylist()
 
     @cached_property
     def positions(self) -> NDArray[np.int64]:
-        return self._in_view(self.stored["pos"].to_numpy())
+        return self._in_view(to_numpy(self.stored["pos"], np.int64))
 
     @property
     def chromosome_names(self) -> list[str]:
@@ -124,6 +125,6 @@ class Features:
             names = normalise_chromosomes(encoded.dictionary.to_pylist())
             ordered = sorted(set(names), key=lambda name: (0, int(name), "") if name.isdecimal() else (1, 0, name))
             rank = {name: place for place, name in enumerate(ordered)}
-            codes = np.array([rank[name] for name in names], np.int32)[encoded.indices.to_numpy()]
+            codes = np.array([rank[name] for name in names], np.int32)[to_numpy(encoded.indices, np.int32)]
             self._shared["chromosomes"] = ordered, codes
         return self._shared["chromosomes"]

@@ -1,15 +1,18 @@
-"""The front door for reading: finds the format of DATA and joins the phenotype table."""
+"""The front door for reading: finds the format of DATA and joins the phenotype table.
 
-from collections.abc import Sequence
+Readers are imported when their format is met, so that a command pays only for the one that it uses.
+"""
+
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pipelines.data.cohort import as_texts
-from pipelines.data.dataset import Dataset, Trait
+from pipelines.data.dataset import Dataset
+from pipelines.errors import InputError
+from pipelines.formats.duplicates import check_samples_differ, without_duplicate_variants
 from pipelines.formats.options import ReadOptions
-from pipelines.formats.plink import read_plink
-from pipelines.formats.tables import read_table
-from pipelines.formats.text import read_columns
+from pipelines.formats.phenotypes import join_phenotypes, read_phenotypes
+from pipelines.formats.sources import Source, find_source
 
 
 def read_dataset(
@@ -19,24 +22,83 @@ def read_dataset(
     relationships: Path | None = None,
 ) -> Dataset:
     """`data` is a file or a PLINK prefix, or several that hold different variants of one cohort."""
-    path = data if isinstance(data, Path) else data[0]
-    if path.is_file() and path.suffix not in {".bed", ".bim", ".fam"}:
-        return read_table(path)
-    dataset = read_plink(path.with_suffix("") if path.suffix in {".bed", ".bim", ".fam"} else path)
-    if phenotypes is None:
-        return dataset
-    table = read_columns(phenotypes).to_pydict()
-    row_of = {sample: row for row, sample in enumerate(table["IID"])}
-    rows = [row_of.get(sample) for sample in dataset.cohort.samples.id]
-    traits = {
-        name: Trait(as_texts([None if row is None else values[row] for row in rows]), phenotypes.name)
-        for name, values in table.items()
-        if name not in {"FID", "IID"}
-    }
-    return replace(dataset, traits={**dataset.traits, **traits})
+    paths = [data] if isinstance(data, str | Path) else data
+    sources = list(dict.fromkeys(find_source(Path(path)) for path in paths))
+    return _read(sources, _listed(phenotypes), _listed(relationships), options or ReadOptions())
 
 
 def read_upload(files: Sequence[Path], options: ReadOptions | None = None) -> Dataset:
     """Read files that came together, telling for itself which is which. No other file is opened."""
-    tables = [file for file in files if file.suffix not in {".bed", ".bim", ".fam"}]
-    return read_dataset([file for file in files if file.suffix == ".bed"], tables[0] if tables else None, options)
+    from pipelines.formats.upload import sort_upload
+
+    upload = sort_upload(files)
+    dataset = _read(upload.sources, upload.phenotypes, upload.relationships, options or ReadOptions())
+    return dataset.noting(*upload.notes)
+
+
+def _listed(path: Path | None) -> list[Path]:
+    return [] if path is None else [Path(path)]
+
+
+def _read(
+    sources: Sequence[Source], phenotypes: Sequence[Path], relationships: Sequence[Path], options: ReadOptions
+) -> Dataset:
+    if not sources:
+        raise InputError("No data file was given: one with genotypes or expression levels is needed.")
+    tables = [read_phenotypes(path) for path in phenotypes]
+    known_ids = set()
+    if any(source.format == "table" for source in sources):
+        known_ids = {name for table in tables for name in table.possible_ids()}
+    parts = [(source.path.name, _read_source(source, options, known_ids)) for source in sources]
+    for file, part in parts:
+        check_samples_differ(file, part.cohort.samples)
+    file, dataset = parts[0]
+    if len(parts) > 1:
+        from pipelines.formats.merge import merge_datasets
+
+        file, dataset = f"{file} and the other files", merge_datasets(parts)
+    dataset = without_duplicate_variants(file, dataset)
+    cohort = dataset.cohort
+    noun = "variants" if cohort.features.kind == "variant" else "expression features"
+    read = f"Read {len(cohort.samples):,} samples and {len(cohort.features):,} {noun} from {file}."
+    dataset = replace(dataset, notes=(read, *dataset.notes))
+    for table in tables:
+        dataset = join_phenotypes(dataset, table)
+    if relationships:
+        from pipelines.formats.relationships import read_relationships
+
+        pairs = read_relationships(relationships, cohort.samples)
+        dataset = replace(dataset, relatives=pairs).noting(f"The relationship matrix has {len(pairs):,} related pairs.")
+    return dataset
+
+
+def _read_source(source: Source, options: ReadOptions, known_ids: Collection[str]) -> Dataset:
+    match source.format:
+        case "plink1":
+            from pipelines.formats.plink import read_plink
+
+            return read_plink(source.path)
+        case "plink2":
+            from pipelines.formats.pgen import read_pgen
+
+            return read_pgen(source.path, options)
+        case "ped":
+            from pipelines.formats.ped import read_ped
+
+            return read_ped(source.path)
+        case "vcf":
+            from pipelines.formats.vcf import read_vcf
+
+            return read_vcf(source.path, options)
+        case "geo":
+            from pipelines.formats.geo import read_series_matrix
+
+            return read_series_matrix(source.path, options)
+        case "gct":
+            from pipelines.formats.gct import read_gct
+
+            return read_gct(source.path, options)
+        case "table":
+            from pipelines.formats.tables import read_table
+
+            return read_table(source.path, options, known_ids)

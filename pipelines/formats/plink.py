@@ -4,30 +4,68 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import csv
 
-from pipelines.data.cohort import Cohort, Samples, as_texts
-from pipelines.data.dataset import Dataset, Trait
-from pipelines.data.features import SCHEMA, Features
+from pipelines import limits
+from pipelines.data.arrow import from_numpy
+from pipelines.data.cohort import Cohort, Samples
+from pipelines.data.dataset import Dataset
+from pipelines.data.features import Features
 from pipelines.data.matrix import PackedMatrix
 from pipelines.data.training import Labels
-from pipelines.formats.text import read_columns
+from pipelines.errors import InputError
+from pipelines.formats.pedigree import PEDIGREE_FIELDS, read_pedigree
+from pipelines.formats.sources import Source
+from pipelines.formats.text import cells_of, open_table, read_columns
+from pipelines.formats.variant_columns import features_from
 from pipelines.threads import blocks, in_threads
 
 BED_MAGIC = b"\x6c\x1b\x01"
+_BIM_COLUMNS = ("chrom", "id", "cm", "pos", "counted_allele", "other_allele")
+_PADDING_CHECKS = 256
 
 
 def read_plink(prefix: Path) -> Dataset:
-    fam = read_columns(Path(f"{prefix}.fam"), ["family", "id", "father", "mother", "sex", "phenotype"]).to_pydict()
-    bim = read_columns(Path(f"{prefix}.bim"), ["chrom", "id", "cm", "pos", "counted_allele", "other_allele"])
-    sex = np.array([{"1": 1, "2": 2}.get(value, 0) for value in fam["sex"]], np.int8)
-    samples = Samples(sex=sex, **{name: as_texts(fam[name]) for name in ("id", "family", "father", "mother")})
-    packed = np.memmap(f"{prefix}.bed", np.uint8, "r", len(BED_MAGIC), (bim.num_rows, (len(samples) + 3) // 4))
-    cohort = Cohort(samples, Features(bim.select(SCHEMA.names).cast(SCHEMA)), PackedMatrix.of(packed, len(samples)))
-    status = Trait(as_texts(fam["phenotype"]), f"{prefix.name}.fam", plink_coded=True, in_data=True)
-    return Dataset(cohort, {"phenotype": status}, format="plink1")
+    bed, bim, fam = Source("plink1", prefix).members()
+    table = open_table(fam, headed=False, min_width=PEDIGREE_FIELDS)
+    samples, traits = read_pedigree(fam.name, [(number, cells_of(row)) for number, row in table.all_rows()])
+    features, notes = features_from(bim.name, read_columns(bim, _BIM_COLUMNS))
+    limits.check_limit(bim.name, "variants", len(features), limits.MAX_FEATURES)
+    packed = _map_bed(bed, len(samples), len(features))
+    notes += _padding_notes(fam.name, packed, len(samples))
+    return Dataset(Cohort(samples, features, PackedMatrix.of(packed, len(samples))), traits, tuple(notes), "plink1")
+
+
+def _map_bed(bed: Path, n_samples: int, n_variants: int) -> NDArray[np.uint8]:
+    try:
+        with bed.open("rb") as file:
+            magic = file.read(len(BED_MAGIC))
+    except OSError as error:
+        raise InputError(f"{bed.name}: it cannot be read ({error.strerror}).") from None
+    if magic == BED_MAGIC[:2] + b"\0":
+        raise InputError(f"{bed.name} is in the old sample-major layout. Rewrite it with `plink --make-bed`.")
+    if magic != BED_MAGIC:
+        raise InputError(f"{bed.name} is not a PLINK 1 genotype file: it does not start with the bytes 6c 1b 01.")
+    shape = n_variants, (n_samples + 3) // 4
+    size, expected = bed.stat().st_size, len(BED_MAGIC) + shape[0] * shape[1]
+    if size != expected:
+        raise InputError(
+            f"{bed.name} has {size:,} bytes, but {n_samples:,} samples (.fam) and {n_variants:,} variants (.bim) "
+            f"need {expected:,}. One of the three files is cut short or belongs to another fileset."
+        )
+    return np.memmap(bed, np.uint8, "r", len(BED_MAGIC), shape)
+
+
+def _padding_notes(fam: str, packed: NDArray[np.uint8], n_samples: int) -> list[str]:
+    """A .fam that is off by up to three rows passes the size check, but shows in each variant's last byte."""
+    last_bytes = packed[:: max(1, len(packed) // _PADDING_CHECKS), -1]
+    last_sample = last_bytes >> 2 * ((n_samples - 1) % 4)
+    if (last_sample >> 2).any():
+        return [f"{fam} may have lost rows: the .bed holds bits after its last sample, which were ignored."]
+    if n_samples % 4 != 1 and len(last_bytes) >= _PADDING_CHECKS // 8 and not last_sample.any():
+        return [f"{fam} may have too many rows: its last sample's genotypes look like the padding of the .bed."]
+    return []
 
 
 def write_plink(prefix: Path, cohort: Cohort, labels: Labels | None = None) -> None:
@@ -51,7 +89,7 @@ def write_bed(prefix: Path, packed_blocks: Iterable[NDArray[np.uint8]]) -> None:
 
 def write_bim(prefix: Path, features: Features) -> None:
     table = features.table.select(["chrom", "id", "pos", "counted_allele", "other_allele"])
-    table = table.add_column(2, "cm", pa.array(np.zeros(len(features), np.int8)))
+    table = table.add_column(2, "cm", from_numpy(np.zeros(len(features), np.int8)))
     options = csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none", batch_size=1 << 15)
     csv.write_csv(table, f"{prefix}.bim", options)
 

@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,48 +12,70 @@ from pipelines.data.cohort import Cohort, Samples, as_texts
 from pipelines.data.dataset import Dataset, Trait
 from pipelines.data.features import Features
 from pipelines.data.matrix import DenseMatrix, PackedMatrix
+from pipelines.data.pairs import Pairs
 from pipelines.errors import InputError
-from pipelines.threads import blocks
+from pipelines.threads import blocks, in_threads
 
 FORMAT_VERSION = 1
+_PAIR = np.dtype([("first", "<i8"), ("second", "<i8"), ("kinship", "<f8")])
 
 
 def save_dataset(dataset: Dataset, folder: Path) -> None:
     cohort, matrix = dataset.cohort, dataset.cohort.matrix
-    is_packed = isinstance(matrix, PackedMatrix)
+
+    def stored(block: slice) -> Any:
+        part = matrix.take_columns(block)
+        values = part.compact().stored if isinstance(part, PackedMatrix) else part.dense().T.astype("<f4", copy=False)
+        return np.ascontiguousarray(values).data
+
     folder.mkdir(parents=True, exist_ok=True)
     # Written, not mapped: a full disk is then an error instead of a bus fault.
     with (folder / "matrix.bin").open("wb") as file:
-        for block in blocks(len(cohort.features), matrix.block_size):
-            part = matrix.take_columns(block)
-            values = part.compact().stored if isinstance(part, PackedMatrix) else part.dense().T
-            file.write(np.ascontiguousarray(values).data)
+        file.writelines(in_threads(stored, blocks(len(cohort.features), matrix.block_size)))
     with pa.ipc.new_file(str(folder / "features.arrow"), cohort.features.table.schema) as writer:
         writer.write_table(cohort.features.table)
+    if (pairs := dataset.relatives) is not None:
+        np.save(folder / "relatives.npy", np.rec.fromarrays([pairs.first, pairs.second, pairs.kinship], dtype=_PAIR))
     description = {
         "format_version": FORMAT_VERSION,
-        "packed": is_packed,
+        "packed": isinstance(matrix, PackedMatrix),
         "feature_kind": cohort.features.kind,
         "source_format": dataset.format,
         "notes": dataset.notes,
+        "has_relatives": pairs is not None,
         "samples": asdict(cohort.samples),
-        "traits": {name: asdict(trait) for name, trait in dataset.traits.items()},
+        "covariates": {name: [values.dtype.name, values] for name, values in cohort.covariates.items()},
+        "traits": {name: vars(trait) for name, trait in dataset.traits.items()},
     }
+    # Last, so that a folder with this file is whole.
     (folder / "dataset.json").write_text(json.dumps(description, default=np.ndarray.tolist), "utf-8")
 
 
 def open_dataset(folder: Path) -> Dataset:
-    description = json.loads((folder / "dataset.json").read_text("utf-8"))
-    if description["format_version"] > FORMAT_VERSION:
-        raise InputError(f"{folder.name}: this dataset was stored by a newer genorisk; upgrade to open it.")
+    try:
+        description = json.loads((folder / "dataset.json").read_text("utf-8"))
+        if description["format_version"] <= FORMAT_VERSION:
+            return _open(folder, description)
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{folder.name}: the stored dataset is damaged ({error}). Upload its files again.") from error
+    raise InputError(f"{folder.name}: this dataset was stored by a newer genorisk; upgrade to open it.")
+
+
+def _open(folder: Path, description: dict[str, Any]) -> Dataset:
     columns = description["samples"]
     sex = np.array(columns.pop("sex"), np.int8)
     samples = Samples(sex=sex, **{name: as_texts(values) for name, values in columns.items()})
     table = pa.ipc.open_file(pa.memory_map(str(folder / "features.arrow"))).read_all()
-    stored = np.memmap(folder / "matrix.bin", np.uint8, "r").reshape(table.num_rows, -1)
+    width = (len(samples) + 3) // 4 if description["packed"] else 4 * len(samples)
+    stored = np.memmap(folder / "matrix.bin", np.uint8, "r").reshape(table.num_rows, width)
     matrix = PackedMatrix.of(stored, len(samples)) if description["packed"] else DenseMatrix.of(stored.view("<f4").T)
+    covariates = {name: np.array(values, dtype) for name, (dtype, values) in description["covariates"].items()}
     traits = {
         name: Trait(**{**trait, "values": as_texts(trait["values"])}) for name, trait in description["traits"].items()
     }
-    cohort = Cohort(samples, Features(table, description["feature_kind"]), matrix)
-    return Dataset(cohort, traits, tuple(description["notes"]), description["source_format"])
+    relatives = None
+    if description["has_relatives"]:
+        pairs = np.load(folder / "relatives.npy")
+        relatives = Pairs(pairs["first"].copy(), pairs["second"].copy(), pairs["kinship"].copy())
+    cohort = Cohort(samples, Features(table, description["feature_kind"]), matrix, covariates)
+    return Dataset(cohort, traits, tuple(description["notes"]), description["source_format"], relatives)

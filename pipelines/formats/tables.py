@@ -1,24 +1,40 @@
-"""Genotype tables with one row per sample: GAMETES and PLINK .raw."""
+"""Tables of genotypes or expression levels, either way round."""
 
+from collections.abc import Collection
+from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 
-import numpy as np
+from pipelines.data.dataset import Dataset
+from pipelines.data.vocabulary import is_missing, is_number
+from pipelines.errors import InputError, some_of
+from pipelines.formats import layout
+from pipelines.formats.feature_rows import read_feature_rows
+from pipelines.formats.options import ReadOptions
+from pipelines.formats.sample_rows import read_sample_rows, sample_id_column
+from pipelines.formats.text import SEPARATOR, in_blocks, open_table
 
-from pipelines.data.cohort import Cohort, Samples, as_texts
-from pipelines.data.dataset import Dataset, Trait
-from pipelines.data.features import Features
-from pipelines.data.matrix import PackedMatrix
+_HEAD_ROWS = 200
 
 
-def read_table(path: Path) -> Dataset:
-    import pandas as pd
+def read_table(path: Path, options: ReadOptions, known_ids: Collection[str] = ()) -> Dataset:
+    """`known_ids` are those of the phenotype table, as `as_r_name` spells them."""
+    table = open_table(path)
+    header, rows = table.header, table.body()
+    if len(header) < 2 or (all(is_number(name) or is_missing(name) for name in header) and header[0]):
+        raise InputError(
+            f"{table.file}, line {table.first[0]}: expected a header that names the samples or features, "
+            f"with tabs, commas, semicolons or spaces between them, but found {some_of(header)}."
+        )
+    head = next(in_blocks(islice(rows, _HEAD_ROWS)))
+    table, first_column = replace(table, rest=chain(head, rows)), [_first_cell(row) for _, row in head]
+    samples_in = options.samples_in or layout.where_samples_are(
+        table.file, header, first_column, known_ids, options.trait_columns
+    )
+    if samples_in == "columns":
+        return read_feature_rows(table, options)
+    return read_sample_rows(table, options, sample_id_column(header, first_column, known_ids))
 
-    table = pd.read_csv(path, sep=r"\s+", dtype=str, keep_default_na=False)
-    raw = "PHENOTYPE" in table
-    ids = table["IID"].tolist() if raw else [str(row + 1) for row in range(len(table))]
-    outcome = table.pop("PHENOTYPE" if raw else "Class")
-    table = table.iloc[:, 5 if raw else 0 :]
-    names = [name.rpartition("_")[0] if raw else name for name in table.columns]
-    matrix = PackedMatrix.from_dosages(table.replace("NA", "nan").to_numpy(np.float32))
-    trait = Trait(as_texts(outcome.tolist()), path.name, plink_coded=raw, in_data=True)
-    return Dataset(Cohort(Samples.of(ids), Features.of(names), matrix), {"phenotype": trait}, format="table")
+
+def _first_cell(row: str) -> str:
+    return row.partition(SEPARATOR)[0].strip()

@@ -1,20 +1,294 @@
-"""The one reader of delimited text."""
+"""The one reader of delimited text and spreadsheets.
 
-from collections.abc import Sequence
+A row travels as one string whose cells are joined by `SEPARATOR`, so that a table of any width
+is cut into cells by Arrow, a block at a time.
+"""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
-from pyarrow import csv
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from pipelines import limits
+from pipelines.data.arrow import from_numpy, from_texts, text_buffers
+from pipelines.data.vocabulary import is_missing, is_number
+from pipelines.errors import InputError, some_of
+
+SEPARATOR = "\0"
+Line = tuple[int, str]
+"""A line or row with its number in the file, from 1."""
+
+_CODECS = {".gz": "gzip", ".bgz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+_BLANKS = " "
+_DELIMITERS = ("\t", ";", ",", _BLANKS)
+_BLOCK_CHARACTERS = 1 << 22
+_MAX_LINE_CHARACTERS = 1 << 28
+_HEAD_LINES = 40
+_QUOTED = re.compile(r'"[^"]*"')
+
+
+def format_suffix(path: Path) -> str:
+    """The suffix under any compression, in lower case: `.tsv` for `a.TSV.gz`."""
+    return (path.with_suffix("") if path.suffix.lower() in _CODECS else path).suffix.lower()
+
+
+def is_spreadsheet(path: Path) -> bool:
+    return path.suffix.lower() in {".xlsx", ".xlsm", ".xls", ".ods"}
+
+
+def read_lines(path: Path) -> Iterator[Line]:
+    """The lines that are not blank, decompressed and decoded as UTF-8, without their endings."""
+    size = 0
+    try:
+        with io.TextIOWrapper(_open_bytes(path), "utf-8-sig") as file:
+            for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE_CHARACTERS + 1), ""), 1):
+                size += len(line)
+                limits.check_limit(path.name, "characters in a line", len(line), _MAX_LINE_CHARACTERS)
+                limits.check_limit(path.name, "bytes of text", size, limits.MAX_TABLE_BYTES)
+                if SEPARATOR in line:
+                    raise InputError(f"{path.name}, line {number}: this is not UTF-8 text. Save it as UTF-8.")
+                if not line.isspace():
+                    yield number, line.rstrip("\n")
+    except UnicodeDecodeError:
+        raise InputError(
+            f"{path.name}: this is not UTF-8 text. Save it as UTF-8 or .xlsx; if it is gzipped, end its name in .gz."
+        ) from None
+    except OSError as error:
+        cause = "there is no such file" if isinstance(error, FileNotFoundError) else f"it cannot be read ({error})"
+        raise InputError(f"{path.name}: {cause}. Check the name, and that the file is whole.") from None
+
+
+def _open_bytes(path: Path) -> pa.NativeFile:
+    return pa.input_stream(str(path), _CODECS.get(path.suffix.lower()), 1 << 16)
+
+
+def split_lines(file: str, lines: Iterable[Line], delimiter: str) -> Iterator[Line]:
+    """Rows from lines. A space as `delimiter` stands for any run of blanks. Rows of empty cells are left out."""
+    lines = iter(lines)
+    for number, line in lines:
+        if '"' in line:
+            row = _split_quoted(file, number, chain([line], (text for _, text in lines)), delimiter)
+        elif delimiter == _BLANKS:
+            row = SEPARATOR.join(line.split())
+        else:
+            row = line.replace(delimiter, SEPARATOR)
+        if row.strip(SEPARATOR + " \t"):
+            yield number, row
+
+
+def _split_quoted(file: str, number: int, lines: Iterator[str], delimiter: str) -> str:
+    # Blanks beside a quote are padding, which the strict reader would refuse.
+    padding = re.compile(f'" +(?={delimiter}|$)')
+    if delimiter == _BLANKS:
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    lines = (padding.sub('"', line) + "\n" for line in lines)
+    try:
+        return SEPARATOR.join(next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)))
+    except csv.Error as error:
+        raise InputError(f"{file}, line {number}: a quoted field is not closed properly ({error}).") from None
+
+
+def cells_of(row: str) -> list[str]:
+    return [cell.strip() for cell in row.split(SEPARATOR)]
+
+
+def flat_cells(rows: Sequence[Line]) -> pa.Array:
+    """All cells of `rows` as one array, row after row."""
+    return pc.utf8_trim_whitespace(pc.split_pattern(from_texts([row for _, row in rows]), SEPARATOR).flatten())
+
+
+def take_columns(cells: pa.Array, width: int, columns: Sequence[int] | np.ndarray) -> pa.Array:
+    """Some columns of `flat_cells`, still row after row."""
+    return cells.take(from_numpy((np.arange(0, len(cells), width)[:, None] + np.asarray(columns, np.int64)).ravel()))
+
+
+def in_blocks(rows: Iterable[Line]) -> Iterator[list[Line]]:
+    block: list[Line] = []
+    size = 0
+    for row in rows:
+        block.append(row)
+        size += len(row[1])
+        if size >= _BLOCK_CHARACTERS and len(block) >= min(_HEAD_LINES, 16 * _BLOCK_CHARACTERS // len(row[1])):
+            yield block
+            block, size = [], 0
+    if block:
+        yield block
+
+
+@dataclass(frozen=True)
+class Table:
+    """An open table, which can be read once. Whether its first row is a header is the caller's decision."""
+
+    file: str
+    first: Line
+    rest: Iterator[Line]
+    """Each has as many cells as `first`."""
+    delimiter: str = "\t"
+    titles: int = 0
+    """How many lines above `first` were skipped."""
+
+    @classmethod
+    def of(cls, file: str, rows: Iterable[Line], delimiter: str = "\t", *, headed: bool = True) -> "Table":
+        """With `headed`, titles are skipped, and a header that is one cell short gets an empty first cell."""
+        rows = iter(rows)
+        head = next(in_blocks(islice(rows, _HEAD_LINES)), [])
+        if not head:
+            raise InputError(f"{file}: the file is empty.")
+        cells = [cells_of(row) for _, row in head]
+        titles = _count_titles(cells) if headed else 0
+        first, body = cells[titles], cells[titles + 1 :]
+        if headed and _is_one_short(first, body):
+            first = ["", *first[: _extent(first)]]
+        width = max(_extent(row) for row in [first, *body] if _extent(row) <= len(first))
+        rest = _of_width(file, chain(head[titles + 1 :], rows), width, head[titles][0])
+        return cls(file, (head[titles][0], SEPARATOR.join(first[:width])), rest, delimiter, titles)
+
+    @property
+    def header(self) -> list[str]:
+        return cells_of(self.first[1])
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"{self.file}: skipped {self.titles} line(s) above the header."] if self.titles else []
+
+    def check_names(self, names: Sequence[str]) -> None:
+        if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+            raise InputError(
+                f"{self.file}, line {self.first[0]}: the column name {some_of(repeated)} is repeated. "
+                "Give each column a name of its own."
+            )
+
+    def body(self) -> Iterator[Line]:
+        """The rows under the header, of which there must be one."""
+        if (row := next(self.rest, None)) is None:
+            raise InputError(f"{self.file}: there are no data rows under the header on line {self.first[0]}.")
+        return chain([row], self.rest)
+
+    def all_rows(self) -> Iterator[Line]:
+        return chain([self.first], self.rest)
+
+
+def open_table(path: Path, *, headed: bool = True, min_width: int = 2) -> Table:
+    """The delimiter is the one that cuts the first lines most evenly into at least `min_width` cells."""
+    if is_spreadsheet(path):
+        from pipelines.formats.spreadsheet import read_sheet
+
+        rows = ((number, SEPARATOR.join(cells)) for number, cells in read_sheet(path))
+        return Table.of(path.name, rows, headed=headed)
+    lines = read_lines(path)
+    head = next(in_blocks(islice(lines, _HEAD_LINES)), [])
+    delimiter = _choose_delimiter([line for _, line in head], min_width)
+    return Table.of(path.name, split_lines(path.name, chain(head, lines), delimiter), delimiter, headed=headed)
 
 
 def read_columns(path: Path, names: Sequence[str] | None = None) -> pa.Table:
-    """Every column as text. Without `names`, the first line is the header."""
-    with path.open() as file:
-        first = file.readline().rstrip("\n")
-    delimiter = "\t" if "\t" in first else " "
-    return csv.read_csv(
-        path,
-        csv.ReadOptions(column_names=names),
-        csv.ParseOptions(delimiter=delimiter),
-        csv.ConvertOptions(column_types=dict.fromkeys(names or first.split(delimiter), pa.string())),
+    """Every column as text. Without `names`, the first row is the header."""
+    table = open_table(path, headed=names is None, min_width=len(names) if names else 2)
+    if names is None:
+        names, rows = table.header, table.body()
+        table.check_names(names)
+    elif len(table.header) != len(names):
+        raise InputError(
+            f"{path.name}, line {table.first[0]}: {len(table.header)} fields, "
+            f"but there must be {len(names)} ({', '.join(names)})."
+        )
+    elif (columns := _read_tidy(path, names, table.delimiter)) is not None:
+        return columns
+    else:
+        rows = table.all_rows()
+    return pa.concat_tables(
+        pa.table([take_columns(cells, len(names), [column]) for column in range(len(names))], names=list(names))
+        for cells in map(flat_cells, in_blocks(rows))
     )
+
+
+def _read_tidy(path: Path, names: Sequence[str], delimiter: str) -> pa.Table | None:
+    """Arrow's threaded parser, for a plain file that needs no trimming or unquoting. None for any other."""
+    if path.suffix.lower() in _CODECS:
+        return None
+    limits.check_limit(path.name, "bytes of text", path.stat().st_size, limits.MAX_TABLE_BYTES)
+    try:
+        table = arrow_csv.read_csv(
+            path,
+            arrow_csv.ReadOptions(column_names=names),
+            arrow_csv.ParseOptions(delimiter=delimiter, quote_char=False),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    for bounds, data in (text_buffers(chunk) for column in table.columns for chunk in column.chunks):
+        # As signed bytes, blanks, control characters, quotes and all that is not ASCII sort lowest.
+        if data.view(np.int8).min(initial=127) <= ord('"') or (bounds[1:] == bounds[:-1]).any():
+            return None
+    return table
+
+
+def _choose_delimiter(lines: Sequence[str], min_width: int) -> str:
+    lines = [_QUOTED.sub("q", line) for line in lines]
+    best, best_count = _BLANKS, 0
+    for delimiter in _DELIMITERS:
+        widths = [len(line.split()) if delimiter == _BLANKS else line.count(delimiter) + 1 for line in lines]
+        count = max((count for width, count in Counter(widths).items() if width >= min_width), default=0)
+        if count > best_count:
+            best, best_count = delimiter, count
+        if best_count == len(lines):
+            break
+    return best
+
+
+def _extent(cells: Sequence[str]) -> int:
+    return next((place for place in range(len(cells), 0, -1) if cells[place - 1]), 0)
+
+
+def _has_values(cells: Sequence[str]) -> bool:
+    return any(cell and (is_missing(cell) or is_number(cell.replace(",", "."))) for cell in cells[1:])
+
+
+def _count_titles(rows: Sequence[Sequence[str]]) -> int:
+    """A line is a title if it is a comment or nearly empty, or if a later line is evidently the header."""
+    extents = Counter(map(_extent, rows))
+    width = max(extents, key=lambda extent: (extents[extent], extent))
+    filled = [len(row) - row.count("") for row in rows]
+    full = next((place for place, row in enumerate(rows) if _extent(row) == filled[place] == width), 0)
+    above_is_header = any(len(row) == len(rows[full]) and filled[at] >= width > 2 for at, row in enumerate(rows[:full]))
+    if full and not above_is_header and not _has_values(rows[full]) and any(map(_has_values, rows[full + 1 :][:1])):
+        return full
+    for place, row in enumerate(rows[:-1]):
+        below = rows[place + 1]
+        comment = row[0].startswith("#") and (below[0].startswith("#") or len(below) - len(row) not in (0, 1))
+        if not (comment or filled[place] * 2 < width > 2 >= filled[place] or row[0].lower().startswith("sep=")):
+            return place
+    return len(rows) - 1
+
+
+def _is_one_short(header: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
+    """R writes no header cell above the row names."""
+    width = _extent(header) + 1
+    return (
+        bool(body)
+        and all(len(row) > len(header) and _extent(row) <= width for row in body)
+        and (any(_extent(row) == width for row in body))
+    )
+
+
+def _of_width(file: str, rows: Iterable[Line], width: int, first_line: int) -> Iterator[Line]:
+    for number, row in rows:
+        count = row.count(SEPARATOR) + 1
+        if count > width:
+            row, *extra = row.rsplit(SEPARATOR, count - width)
+            count = count if "".join(extra).strip() else width
+        if count != width:
+            raise InputError(
+                f"{file}, line {number}: {count} field(s), but line {first_line} has {width}. "
+                "Write NA for a missing value, and put quotes round text that holds the delimiter."
+            )
+        yield number, row

@@ -1,0 +1,60 @@
+"""The words and numbers that people write in headers and cells."""
+
+import re
+
+NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+MISSING = frozenset({"", ".", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"})
+"""In lower case. `-9` is not here: whether it is missing depends on the column."""
+
+FAMILY_NAMES = ("fid", "familyid", "famid")
+ID_NAMES = (
+    *("iid", "individualid", "sampleid", "sample", "samples", "samplename", "id", "geoaccession", "eid"),
+    *("individual", "subjectid", "subject", "participantid", "participant", "patientid", "patient", "name"),
+)
+"""Best first."""
+DONOR_NAMES = (
+    *("donor", "donorid", "subject", "subjectid", "patient", "patientid"),
+    *("individual", "individualid", "participant", "participantid"),
+)
+OUTCOME_NAMES = (
+    re.compile(r"class|label|phenotype|pheno\d*"),
+    re.compile(
+        r"status|outcome|case|casecontrol|affected|affection|diagnosis|(case|disease|affection)stat(us|e)|disease"
+    ),
+)
+"""The second pattern is tried when no column of the same file fits the first."""
+_OTHER_TRAIT_NAMES = re.compile(
+    r"sex|gender|age|bmi|batch|site|cent(er|re)|family|group|condition|target|response|y|fold|split|partition"
+    r"|pat|mat|sid|pc\d+|index|row|rownames?|rownumber|unnamed\d*"
+)
+_NUMBER = re.compile(NUMBER)
+
+
+def name_key(name: str) -> str:
+    """A header without letter case and punctuation: `#IID`, `Sample ID` and `sample_id` compare as expected."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def is_trait_name(name: str) -> bool:
+    """Whether a column of that name describes samples rather than a variant or gene."""
+    key = name_key(name)
+    patterns = (*OUTCOME_NAMES, _OTHER_TRAIT_NAMES)
+    return key in _NAMES_OF_PEOPLE or any(pattern.fullmatch(key) for pattern in patterns)
+
+
+_NAMES_OF_PEOPLE = frozenset((*FAMILY_NAMES, *ID_NAMES, *DONOR_NAMES))
+
+
+def is_missing(text: str | None) -> bool:
+    return text is None or text.lower() in MISSING
+
+
+def is_number(text: str) -> bool:
+    return _NUMBER.fullmatch(text) is not None
+
+
+def plain_value(text: str) -> str:
+    """One spelling per value: `2.0` is `2`, and `Case` is `case`."""
+    if is_number(text) and abs(number := float(text)) < 1e15:
+        return str(int(number)) if number.is_integer() else repr(number)
+    return text.casefold()

@@ -1,0 +1,101 @@
+"""Tables with one row per gene or variant: expression matrices and PLINK's .traw."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pipelines import limits
+from pipelines.data.cohort import Samples, as_texts
+from pipelines.data.dataset import Dataset
+from pipelines.data.vocabulary import (
+    name_key,
+)
+from pipelines.errors import InputError, some_of
+from pipelines.formats import layout
+from pipelines.formats.grid import read_grid
+from pipelines.formats.options import ReadOptions
+from pipelines.formats.table_parts import DECLARED_KINDS, build_cohort, build_dataset, features_of, is_trait, own_trait
+from pipelines.formats.table_values import Measured, kind_by_values
+from pipelines.formats.text import SEPARATOR, Line, Table, cells_of
+
+_SUMMARY_ROW = re.compile(r"__[a-z_]+|N_(unmapped|multimapping|noFeature|ambiguous)|EWEIGHT")
+"""What HTSeq, STAR and Cluster write among the genes."""
+
+
+def read_feature_rows(table: Table, options: ReadOptions, *, n_annotations: int = 0, n_traits: int = 0) -> Dataset:
+    """Samples in columns. A format may fix how many columns annotate the features and how many rows the samples."""
+    header, keys = table.header, list(map(name_key, table.header))
+    table.check_names(header)
+    known = {*layout.PLACE_NAMES, *layout.ANNOTATION_NAMES, *layout.FEATURE_ID_NAMES}
+    as_text = {0, *range(n_annotations + 1), *_annotation_columns(keys, known)}
+    ids_at = _feature_id_column(keys, as_text)
+    trait_rows: dict[str, list[str]] = {}
+    summaries: list[str] = []
+
+    def feature_rows() -> Iterator[Line]:
+        for index, (number, row) in enumerate(table.rest):
+            name = row.split(SEPARATOR, ids_at + 1)[ids_at].strip()
+            if _SUMMARY_ROW.fullmatch(name):
+                summaries.append(name)
+            elif index < n_traits or is_trait(name, options):
+                trait_rows[name] = cells_of(row)
+            elif name:
+                yield number, row
+            else:
+                raise InputError(f"{table.file}, line {number}: the feature's name is empty.")
+
+    grid = read_grid(table, feature_rows(), as_text, find_text=True, max_rows=limits.MAX_FEATURES)
+    limits.check_limit(table.file, "samples", len(grid.columns), limits.MAX_SAMPLES)
+    names = [header[place] for place in grid.columns]
+    if "" in names:
+        raise InputError(
+            f"{table.file}, line {table.first[0]}: column {grid.columns[names.index('')] + 1} has no name."
+        )
+    samples = _split_traw_names(names) if keys[:6] == layout.TRAW_HEADER else Samples.of(names)
+    kind = DECLARED_KINDS.get(options.values) or layout.kind_by_name(grid.texts[ids_at], header[ids_at])
+    kind = kind or ("variant" if grid.pairs else kind_by_values(grid.values))
+    places = _place_columns(keys, grid.texts) if kind == "variant" else {}
+    features, notes = features_of(table.file, {"id": grid.texts[ids_at], **places})
+    if skipped := [
+        header[place] for place in grid.texts if place != ids_at and not (places and keys[place] in layout.PLACE_NAMES)
+    ]:
+        notes.append(f"{table.file}: set aside {len(skipped):,} annotation column(s) ({some_of(skipped)}).")
+    if summaries:
+        notes.append(f"{table.file}: skipped {len(summaries):,} summary row(s) ({some_of(summaries)}).")
+    traits = {name: own_trait(table, [cells[place] for place in grid.columns]) for name, cells in trait_rows.items()}
+    measured = Measured(
+        table.file,
+        features,
+        grid.values,
+        lambda feature, sample: f"{table.file}, line {grid.lines[feature]}, column {names[sample]!r}",
+    )
+    cohort, more = build_cohort(samples, measured, np.ones(len(features), bool), kind, grid, options)
+    return build_dataset(table, cohort, traits, "columns", [*notes, *more])
+
+
+def _annotation_columns(keys: Sequence[str], known: Collection[str]) -> list[int]:
+    """A1 and A2 are alleles only beside a variant's id: they are also common names of samples."""
+    of_variants = any(key in {"chr", "chrom", "snp", "rsid"} for key in keys)
+    return [place for place, key in enumerate(keys) if key in known and (of_variants or key not in {"a1", "a2", "ref"})]
+
+
+def _feature_id_column(keys: Sequence[str], as_text: Collection[int]) -> int:
+    named = [at for at in sorted(as_text) if keys[at] in layout.FEATURE_ID_NAMES or keys[at] in {"id", "name"}]
+    return named[0] if named and (not keys[0] or keys[0] in layout.PLACE_NAMES) else 0
+
+
+def _place_columns(keys: Sequence[str], texts: Mapping[int, list[str]]) -> dict[str, list[str]]:
+    columns = {layout.PLACE_NAMES[keys[at]]: cells for at, cells in texts.items() if keys[at] in layout.PLACE_NAMES}
+    if alt := columns.pop("alt", None):
+        columns.setdefault("other_allele" if "counted_allele" in columns else "counted_allele", alt)
+    return columns
+
+
+def _split_traw_names(names: Sequence[str]) -> Samples:
+    """PLINK joins FID and IID with an underscore, which can be undone only if neither holds one."""
+    if any(name.count("_") != 1 for name in names):
+        return Samples.of(names)
+    families, ids = zip(*(name.split("_") for name in names), strict=True)
+    return replace(Samples.of(ids), family=as_texts(families))

@@ -1,0 +1,83 @@
+"""Genotypes written as two alleles, such as `AG`, in tables and .ped files."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from pipelines.data.arrow import from_texts, to_numpy
+from pipelines.data.features import UNKNOWN, Features
+from pipelines.data.matrix import Matrix, PackedMatrix
+from pipelines.data.vocabulary import is_missing
+from pipelines.errors import InputError, some_of
+from pipelines.formats.spool import MatrixSpool
+from pipelines.threads import blocks
+
+LETTER_PAIR = r"([ACGTBDIN0.-])[/|: ]?([ACGTBDIN0.-])|([ACGT]+|\.)[/| ]([ACGT]+|\.)"
+UNREADABLE = -1
+_PAIR = re.compile(LETTER_PAIR)
+_NO_CALL = {"0", "N", "-", ".", "NA", ""}
+_BLOCK_CALLS = 1 << 20
+
+
+class AllelePairs:
+    """Numbers each pair of alleles as it is met, from 1. Call 0 is missing, and so is half a call."""
+
+    def __init__(self) -> None:
+        self._numbers = {(UNKNOWN, UNKNOWN): 0}
+
+    def number(self, first: str, second: str) -> int:
+        low, high = sorted((first.upper(), second.upper()))
+        return 0 if {low, high} & _NO_CALL else self._numbers.setdefault((low, high), len(self._numbers))
+
+    def of_cells(self, cells: pa.Array) -> NDArray[np.float32]:
+        """For cells that each hold a whole genotype; any other text is `UNREADABLE`."""
+        return map_distinct(cells, self._of_cell).astype(np.float32)
+
+    def _of_cell(self, cell: str) -> int:
+        if match := _PAIR.fullmatch(cell.upper()):
+            return self.number(*filter(None, match.groups()))
+        return 0 if is_missing(cell) or cell in {"0", "-9"} else UNREADABLE
+
+    def count(self, file: str, calls: NDArray[np.float32], features: Features) -> tuple[Features, Matrix, list[str]]:
+        """Dosages from (variants, samples) numbered calls, with the variants that were kept and notes.
+
+        The allele that sorts first is counted: unlike the minor allele, that does not depend on
+        who is in the file. A variant with one allele counts the unseen one.
+        """
+        names = sorted({allele for pair in self._numbers for allele in pair} - {UNKNOWN})
+        rank = {name: place for place, name in enumerate([*names, UNKNOWN])}
+        lows, highs = np.array([[rank[allele] for allele in pair] for pair in self._numbers], np.int32).T
+        spool, unknown = MatrixSpool(calls.shape[1]), len(names)
+        counted, other, usable = (np.empty(len(calls), dtype) for dtype in (np.int32, np.int32, bool))
+        for block in blocks(len(calls), _BLOCK_CALLS // calls.shape[1] + 1):
+            numbers = calls[block].astype(np.int32)
+            low, high, called = lows[numbers], highs[numbers], numbers > 0
+            first, last = low.min(axis=1)[:, None], np.where(called, high, -1).max(axis=1)[:, None]
+            usable[block] = (((low == first) | (low == last)) & ((high == first) | (high == last)) | ~called).all(
+                axis=1
+            )
+            first, last = np.where(first < last, first, unknown), np.where(last < 0, unknown, last)
+            counted[block], other[block] = first[:, 0], last[:, 0]
+            dosages = np.where(called, (low == first).astype(np.float32) + (high == first), np.float32("nan"))
+            spool.append(PackedMatrix.from_dosages(dosages.T))
+        if not usable.any():
+            raise InputError(f"{file}: every variant has more than two alleles. Check that the columns line up.")
+        table = features.table
+        for column, ranks in (("counted_allele", counted), ("other_allele", other)):
+            alleles = from_texts(np.array(list(rank), object)[ranks].tolist())
+            table = table.set_column(table.column_names.index(column), column, alleles)
+        features = Features(table)
+        notes = [f"{file}: genotypes are letter pairs; each variant counts the allele that is first in the alphabet."]
+        if not usable.all():
+            skipped = features.take(~usable).texts("id")
+            notes.append(f"{file}: skipped {len(skipped):,} variants with over two alleles ({some_of(skipped)}).")
+        return features.take(usable), spool.finish().take_columns(usable), notes
+
+
+def map_distinct(cells: pa.Array, number: Callable[[str], int]) -> NDArray[np.int32]:
+    """`number` of each cell, called once per distinct text."""
+    encoded = cells.dictionary_encode()
+    return np.array(list(map(number, encoded.dictionary.to_pylist())), np.int32)[to_numpy(encoded.indices, np.int32)]

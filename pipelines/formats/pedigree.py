@@ -1,0 +1,39 @@
+"""The six sample columns that open a .fam, .ped or .raw file."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pipelines import limits
+from pipelines.data.cohort import FEMALE, MALE, Samples, as_texts
+from pipelines.data.dataset import Trait
+from pipelines.data.features import UNKNOWN
+from pipelines.data.vocabulary import name_key, plain_value
+from pipelines.errors import InputError
+
+PEDIGREE_FIELDS = 6
+_SEXES = {"1": MALE, "m": MALE, "male": MALE, "2": FEMALE, "f": FEMALE, "female": FEMALE}
+
+
+def read_pedigree(file: str, rows: Sequence[tuple[int, Sequence[str]]]) -> tuple[Samples, dict[str, Trait]]:
+    """From numbered rows of cells. Columns after the sixth, as GEMMA has them, become further traits."""
+    number, first = rows[0]
+    if len(first) < PEDIGREE_FIELDS:
+        raise InputError(
+            f"{file}, line {number}: {len(first)} field(s), but there must be {PEDIGREE_FIELDS} "
+            "(family, id, father, mother, sex, phenotype)."
+        )
+    if len(rows) > 1 and list(map(name_key, first[:2])) == ["fid", "iid"]:
+        rows = rows[1:]
+    limits.check_limit(file, "samples", len(rows), limits.MAX_SAMPLES)
+    if unnamed := [number for number, cells in rows if not cells[1]]:
+        raise InputError(f"{file}, line {unnamed[0]}: the sample id is empty.")
+    family, ids, father, mother, sex, *outcomes = zip(*(cells for _, cells in rows), strict=True)
+    family_ids, fathers, mothers = (as_texts([name or UNKNOWN for name in part]) for part in (family, father, mother))
+    sexes = np.array([_SEXES.get(plain_value(value), 0) for value in sex], np.int8)
+    names = ["phenotype", *(f"column{place + 1}" for place in range(PEDIGREE_FIELDS, len(first)))]
+    traits = {
+        name: Trait(as_texts(values), file, plink_coded=True, in_data=True)
+        for name, values in zip(names, outcomes, strict=True)
+    }
+    return Samples(as_texts(ids), family_ids, fathers, mothers, sexes), traits

@@ -1,0 +1,138 @@
+"""Tables of outcomes and covariates, with or without a header."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pipelines import limits
+from pipelines.data.cohort import Samples, as_texts
+from pipelines.data.dataset import Dataset, Trait
+from pipelines.data.features import UNKNOWN
+from pipelines.data.vocabulary import FAMILY_NAMES, ID_NAMES, is_missing, is_number, is_trait_name, name_key
+from pipelines.errors import InputError, some_of
+from pipelines.formats.sample_ids import as_r_name, match_samples
+from pipelines.formats.text import Table, cells_of, open_table
+
+_FEW_VALUES = 20
+_COMMA_NUMBER = re.compile(r"[+-]?[0-9]+(,[0-9]+)?([eE][+-]?[0-9]+)?")
+_COULD_BE_THOUSANDS = re.compile(r"[+-]?([0-9]+|[1-9][0-9]{0,2},[0-9]{3})")
+
+
+@dataclass(frozen=True)
+class PhenotypeTable:
+    """Read before the data, because its ids show which way round a matrix is."""
+
+    source: Table
+    columns: Sequence[Sequence[str]]
+    """With the first row, which may be a header."""
+
+    def possible_ids(self) -> set[str]:
+        """In R's spelling, which also covers the literal one."""
+        return {as_r_name(name) for place in self.id_candidates() for name in self.columns[place]}
+
+    def id_candidates(self) -> list[int]:
+        """Columns named like ids, best first; failing that, the first two."""
+        keys = [name_key(column[0]) for column in self.columns]
+        named = [keys.index(key) for key in ID_NAMES if key in keys]
+        return named[:1] if "iid" in keys else named or [0, 1]
+
+
+def read_phenotypes(path: Path) -> PhenotypeTable:
+    table = open_table(path)
+    if len(table.header) < 2:
+        raise InputError(f"{path.name}: a phenotype table needs a column of sample ids and at least one more.")
+    rows = []
+    for _, row in table.all_rows():
+        rows.append(cells_of(row))
+        limits.check_limit(path.name, "rows", len(rows) - 1, limits.MAX_SAMPLES)
+    return PhenotypeTable(table, [column for column in zip(*rows, strict=True) if any(column)])
+
+
+def join_phenotypes(dataset: Dataset, table: PhenotypeTable) -> Dataset:
+    """Add the table's columns as traits. A sample that it lacks stays, with None in each."""
+    file, samples = table.source.file, dataset.cohort.samples
+    columns, id_name, family_name, notes = _named_columns(table, samples)
+    ids = columns.pop(id_name)
+    families = [family or UNKNOWN for family in columns[family_name]] if family_name else None
+    rows, matching_notes = match_samples(samples, file, ids, families)
+    strangers = sorted(set(range(len(ids))) - set(rows))
+    traits = dict(dataset.traits)
+    for name, written in columns.items():
+        values = with_decimal_points(written, table.source.delimiter)
+        unmatched = Counter(values[row] for row in strangers)
+        if name in traits:
+            traits[f"{name} ({traits[name].file})"] = traits[name]
+        in_order = as_texts([None if row is None else values[row] for row in rows])
+        traits[name] = Trait(in_order, file, unmatched=dict(unmatched) if len(unmatched) <= _FEW_VALUES else {})
+    absent = [sample for sample, row in zip(samples.id, rows, strict=True) if row is None]
+    notes += [*matching_notes, f"{file}: matched {len(samples) - len(absent):,} samples by column {id_name!r}."]
+    if absent:
+        notes.append(f"{file}: {len(absent):,} sample(s) of the data have no row ({some_of(absent, 3)}).")
+    if strangers:
+        examples = some_of((ids[row] for row in strangers), 3)
+        notes.append(f"{file}: {len(strangers):,} row(s) are of no sample in the data ({examples}).")
+    return replace(dataset, traits=traits).noting(*notes)
+
+
+def with_decimal_points(values: Sequence[str], delimiter: str) -> Sequence[str]:
+    """Rewrite a column of numbers with decimal commas. Without semicolons, `1,234` alone is too doubtful."""
+    present = [value for value in set(values) if not is_missing(value)]
+    if not all(map(_COMMA_NUMBER.fullmatch, present)):
+        return values
+    if delimiter != ";" and all(map(_COULD_BE_THOUSANDS.fullmatch, present)):
+        return values
+    return [value.replace(",", ".") for value in values]
+
+
+def _named_columns(
+    table: PhenotypeTable, samples: Samples
+) -> tuple[dict[str, Sequence[str]], str, str | None, list[str]]:
+    """The columns by name, the names of the id and family columns, and notes."""
+    source, columns = table.source, table.columns
+    if len(columns) < 2:
+        raise InputError(f"{source.file}: a phenotype table needs a column of sample ids and at least one more.")
+    known = {as_r_name(name) for name in (*samples.id, *(samples.family + "_" + samples.id))}
+    first = [column[0] for column in columns]
+    if not _is_header(first, known):
+        n_ids = 2 if len(columns) > 2 and _is_family_and_id(columns[0], columns[1], known) else 1
+        names = [*("FID", "IID")[-n_ids:], *(f"PHENO{place + 1}" for place in range(len(columns) - n_ids))]
+        note = f"{source.file} has no header, so its columns are called {some_of(names)}."
+        return dict(zip(names, columns, strict=True)), "IID", "FID" if n_ids == 2 else None, [note]
+    if len(columns[0]) == 1:
+        raise InputError(f"{source.file}: there are no data rows under the header on line {source.first[0]}.")
+    names = [name.lstrip("#").strip() or f"column{place + 1}" for place, name in enumerate(first)]
+    source.check_names(names)
+    named: dict[str, Sequence[str]] = {name: column[1:] for name, column in zip(names, columns, strict=True)}
+    family = next((name for name in names if name_key(name) in FAMILY_NAMES), None)
+    candidates = [names[place] for place in table.id_candidates() if names[place] != family]
+    return named, _id_column(named, candidates, known), family, source.notes
+
+
+def _is_header(cells: Sequence[str], known: set[str]) -> bool:
+    keys = set(map(name_key, cells))
+    if keys & {"fid", "iid"}:
+        return True
+    if _found(cells[:2], known):
+        return False
+    # The first row may be of someone who is not in the data.
+    return not cells[0] or any(map(is_trait_name, cells)) or not any(is_number(cell) or cell == "NA" for cell in cells)
+
+
+def _is_family_and_id(first: Sequence[str], second: Sequence[str], known: set[str]) -> bool:
+    as_pairs = _found((f"{family}_{name}" for family, name in zip(first, second, strict=True)), known)
+    return max(as_pairs, _found(second, known)) >= _found(first, known)
+
+
+def _id_column(columns: Mapping[str, Sequence[str]], candidates: Sequence[str], known: set[str]) -> str:
+    best = max(candidates, key=lambda name: _found(columns[name], known))
+    if _found(columns[best], known) or name_key(best) == "iid":
+        return best
+    # Numbers could match by chance: an age is also someone's id.
+    others = [name for name, values in columns.items() if not all(map(is_number, values))]
+    return max([best, *others], key=lambda name: _found(columns[name], known))
+
+
+def _found(names: Iterable[str], known: set[str]) -> int:
+    return len(known.intersection(map(as_r_name, set(names))))

@@ -1,0 +1,133 @@
+"""Tables with one row per sample: GAMETES, PLINK's .raw and labelled expression tables."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipelines import limits
+from pipelines.data.cohort import Samples, as_texts
+from pipelines.data.dataset import Dataset, Trait
+from pipelines.data.features import UNKNOWN, Features
+from pipelines.data.vocabulary import (
+    DONOR_NAMES,
+    FAMILY_NAMES,
+    ID_NAMES,
+    is_number,
+    is_trait_name,
+    name_key,
+)
+from pipelines.errors import InputError
+from pipelines.formats import layout
+from pipelines.formats.grid import Grid, read_grid
+from pipelines.formats.options import ReadOptions
+from pipelines.formats.pedigree import PEDIGREE_FIELDS, read_pedigree
+from pipelines.formats.sample_ids import as_r_name
+from pipelines.formats.table_parts import DECLARED_KINDS, build_cohort, build_dataset, features_of, is_trait, own_trait
+from pipelines.formats.table_values import Measured, are_not_genotypes, kind_by_values
+from pipelines.formats.text import Table
+
+_RAW_NAME = re.compile(r"(.+)_([^_(]+)(?:\(/(.+)\))?")
+_NAME_WITH_BASE = re.compile(r"(?!.*_[ACGT]+_[ACGT]+$)(.+[0-9].*)_([ACGT]+|0)(?:\(/(.+)\))?")
+
+
+def read_sample_rows(table: Table, options: ReadOptions, ids_at: int | None) -> Dataset:
+    header = table.header
+    is_raw = list(map(name_key, header[:PEDIGREE_FIELDS])) == layout.RAW_HEADER
+    # PLINK names every variant without an id alike.
+    table.check_names([name for name in header if not (is_raw and name.startswith("._"))])
+    as_text = {
+        place
+        for place, name in enumerate(header)
+        if not name or place == ids_at or is_trait(name, options) or (is_raw and name.endswith("_HET"))
+    }
+    grid = read_grid(table, table.rest, as_text, find_text=not is_raw, max_rows=limits.MAX_SAMPLES)
+    names = [header[place] for place in grid.columns]
+    limits.check_limit(table.file, "features", len(names), limits.MAX_FEATURES)
+    samples, traits, notes = _raw_samples(table, grid) if is_raw else _samples(table, grid, ids_at)
+    values = grid.values.T
+    kind = DECLARED_KINDS.get(options.values) or ("variant" if is_raw or grid.pairs else layout.kind_by_name(names))
+    kind = kind or kind_by_values(values)
+    measured = Measured(
+        table.file,
+        features_of(table.file, {"id": names})[0],
+        values,
+        lambda feature, sample: f"{table.file}, line {grid.lines[sample]}, column {names[feature]!r}",
+    )
+    aside = np.zeros(len(names), bool)
+    if not (is_raw or grid.pairs):
+        aside = are_not_genotypes(measured) if kind == "variant" else aside
+        aside[[0, -1]] |= [_are_row_numbers(values[0]), _are_row_numbers(values[-1])]
+    for feature in np.flatnonzero(aside):
+        traits[names[feature]] = own_trait(table, [np.format_float_positional(x, trim="-") for x in values[feature]])
+    if aside.all():
+        raise InputError(f"{table.file}: no column holds genotypes. For expression levels, pass --values expression.")
+    cohort, more = build_cohort(samples, measured, ~aside, kind, grid, options)
+    if kind == "variant" and not grid.pairs:
+        cohort = replace(cohort, features=_with_named_alleles(table.file, cohort.features, is_raw))
+    return build_dataset(table, cohort, traits, "rows", [*notes, *more])
+
+
+def sample_id_column(header: Sequence[str], first_column: Sequence[str], known_ids: Collection[str]) -> int | None:
+    """A column named like ids, else the first if it is unnamed or holds distinct words or known ids."""
+    keys = list(map(name_key, header))
+    distinct = len(set(first_column)) == len(first_column)
+    are_words = not any(map(is_number, first_column)) and max(map(len, first_column)) > 1
+    are_known = 2 * sum(as_r_name(name) in known_ids for name in first_column) > max(3, len(first_column))
+    if named := [keys.index(key) for key in ID_NAMES if key in keys]:
+        # Row names outrank a column such as `patient`, which may repeat.
+        return 0 if not keys[0] and are_words and "iid" not in keys else named[0]
+    is_letter_call = all(len(name) <= 3 and set(name) <= set("ACGT/ ") for name in first_column)
+    if not keys[0] or keys[0].startswith("unnamed"):
+        return 0
+    return (
+        0 if distinct and (are_known or (are_words and not is_letter_call and not is_trait_name(header[0]))) else None
+    )
+
+
+def _samples(table: Table, grid: Grid, ids_at: int | None) -> tuple[Samples, dict[str, Trait], list[str]]:
+    header, ids, notes = table.header, None if ids_at is None else grid.texts[ids_at], []
+    if ids and name_key(header[ids_at or 0]) in DONOR_NAMES and len(set(ids)) < len(ids):
+        ids, ids_at = None, None
+    if ids is None:
+        ids = [str(row + 1) for row in range(len(grid.lines))]
+        notes.append(f"{table.file} has no column of sample ids, so samples are named by their row, from 1.")
+    if "" in ids:
+        raise InputError(f"{table.file}, line {grid.lines[ids.index('')]}: the sample id is empty.")
+    columns = {
+        header[at] or f"column{at + 1}": texts for at, texts in grid.texts.items() if at != ids_at and any(texts)
+    }
+    samples = Samples.of(ids)
+    for name, texts in columns.items():
+        if name_key(name) in FAMILY_NAMES:
+            samples = replace(samples, family=as_texts([family or UNKNOWN for family in texts]))
+    return samples, {name: own_trait(table, texts) for name, texts in columns.items()}, notes
+
+
+def _raw_samples(table: Table, grid: Grid) -> tuple[Samples, dict[str, Trait], list[str]]:
+    people = zip(*(grid.texts[place] for place in range(PEDIGREE_FIELDS)), strict=True)
+    samples, traits = read_pedigree(table.file, list(zip(grid.lines, people, strict=True)))
+    header = table.header
+    others = {header[place]: texts for place, texts in grid.texts.items() if place >= PEDIGREE_FIELDS}
+    traits |= {name: own_trait(table, texts) for name, texts in others.items() if name and not name.endswith("_HET")}
+    n_dominance = sum(name.endswith("_HET") for name in others)
+    return samples, traits, [f"{table.file}: skipped {n_dominance:,} _HET columns."] if n_dominance else []
+
+
+def _are_row_numbers(values: NDArray[np.float32]) -> bool:
+    return len(values) > 3 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+
+
+def _with_named_alleles(file: str, features: Features, is_raw: bool) -> Features:
+    """PLINK names a column `rs1_A`, or `rs1_A(/G)`, for copies of A."""
+    names = features.texts("id")
+    matches = list(map((_RAW_NAME if is_raw else _NAME_WITH_BASE).fullmatch, names))
+    if not is_raw and len({match[1] for match in matches if match}) < len(names):
+        return features
+    parts = (
+        match.groups(UNKNOWN) if match else (name, UNKNOWN, UNKNOWN) for name, match in zip(names, matches, strict=True)
+    )
+    ids, counted, other = zip(*parts, strict=True)
+    return features_of(file, {"id": ids, "counted_allele": counted, "other_allele": other})[0]

@@ -1,0 +1,58 @@
+"""What the two orientations of a table share."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from pipelines.data.arrow import from_texts
+from pipelines.data.cohort import Cohort, Samples, as_texts
+from pipelines.data.dataset import TABLE_FORMAT, Dataset, Trait
+from pipelines.data.features import UNKNOWN, FeatureKind, Features
+from pipelines.data.vocabulary import is_trait_name
+from pipelines.errors import some_of
+from pipelines.formats.grid import Grid
+from pipelines.formats.options import ReadOptions
+from pipelines.formats.phenotypes import with_decimal_points
+from pipelines.formats.table_values import Measured, as_expression, as_genotypes
+from pipelines.formats.text import Table
+from pipelines.formats.variant_columns import features_from
+
+DECLARED_KINDS: dict[str | None, FeatureKind] = {"genotypes": "variant", "expression": "expression"}
+
+
+def build_cohort(
+    samples: Samples, measured: Measured, kept: NDArray[np.bool_], kind: FeatureKind, grid: Grid, options: ReadOptions
+) -> tuple[Cohort, list[str]]:
+    if grid.pairs:
+        features, matrix, notes = grid.pairs.count(measured.file, measured.values, measured.features)
+    elif kind == "variant":
+        features = measured.features.take(kept)
+        matrix, notes = as_genotypes(measured, kept, options.genotype_coding)
+    else:
+        features, matrix, notes = as_expression(measured, kept)
+    return Cohort(samples, features, matrix), notes
+
+
+def build_dataset(table: Table, cohort: Cohort, traits: dict[str, Trait], samples_in: str, notes: list[str]) -> Dataset:
+    is_variant = cohort.features.kind == "variant"
+    what = "genotypes" if is_variant else "expression levels"
+    notes = [f"{table.file}: read as {what} with samples in {samples_in}.", *table.notes, *notes]
+    if traits:
+        notes.append(f"{table.file}: {len(traits):,} trait(s), not used as features ({some_of(traits, 20)}).")
+    if is_variant and cohort.features.table["counted_allele"].unique().to_pylist() == [UNKNOWN]:
+        notes.append(f"{table.file} names no alleles, so which allele is counted cannot be checked against other data.")
+    return Dataset(cohort, traits, tuple(notes), TABLE_FORMAT)
+
+
+def is_trait(name: str, options: ReadOptions) -> bool:
+    return is_trait_name(name) or any(name.casefold() == named.casefold() for named in options.trait_columns)
+
+
+def own_trait(table: Table, values: Sequence[str]) -> Trait:
+    return Trait(as_texts(with_decimal_points(values, table.delimiter)), table.file, in_data=True)
+
+
+def features_of(file: str, columns: Mapping[str, Sequence[str]]) -> tuple[Features, list[str]]:
+    return features_from(file, pa.table(list(map(from_texts, columns.values())), names=list(columns)))
