@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 Row = Mapping[str, object]
@@ -15,6 +16,10 @@ class Finding:
     table: Sequence[Row] = ()
     detail: object = None
     """Data for figures. `pipelines.report.figures_for` draws it according to its type."""
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(name for row in self.table for name in row))
 
     def as_json(self) -> dict[str, Any]:
         return {"title": self.title, "text": self.text, "table": [dict(row) for row in self.table]}

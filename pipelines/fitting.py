@@ -16,7 +16,7 @@ from pipelines.learners.logistic import Logistic
 from pipelines.model import Model, Prediction
 from pipelines.recipe import Recipe
 from pipelines.runtime import Runtime
-from pipelines.steps.step import Branch
+from pipelines.steps.step import Branch, Subtyper
 
 _STEPS_SHARE = 0.25
 _NO_FEATURES = "no-features"
@@ -29,6 +29,7 @@ class Candidate:
     """As the steps left it."""
     validation: Prediction
     history: Sequence[Row]
+    subtyper: Subtyper | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,7 @@ def fit_recipe(recipe: Recipe, training: Training, runtime: Runtime) -> Leaderbo
     for (branch, _), fits in zip(work, results, strict=True):
         for fitted in fits:
             name = _unused(f"{branch.name} {fitted.name}".strip(), candidates)
-            candidates[name] = _finish(name, fitted, branch.training, recipe)
+            candidates[name] = _finish(name, fitted, branch, recipe)
             findings += fitted.findings
 
     def merit(name: str) -> tuple[float, float]:
@@ -107,8 +108,9 @@ def _unused(name: str, taken: dict[str, Candidate]) -> str:
     return next(option for option in numbered if option not in taken)
 
 
-def _finish(name: str, fitted: Fitted, training: Training, recipe: Recipe) -> Candidate:
+def _finish(name: str, fitted: Fitted, branch: Branch, recipe: Recipe) -> Candidate:
     """Let the validation rows set the calibration and the threshold."""
+    training = branch.training
     if fitted.columns is not None:
         training = training.take_columns(np.array(fitted.columns, np.int64))
     cohort = training.cohort
@@ -129,4 +131,5 @@ def _finish(name: str, fitted: Fitted, training: Training, recipe: Recipe) -> Ca
     if training.binary:
         risk = model.decide(probabilities).risk
         model = replace(model, threshold=choose_threshold(risk, training.validation_labels > 0, recipe.threshold_rule))
-    return Candidate(model, training, model.decide(probabilities), fitted.history)
+    subtyper = next((finding.detail for finding in branch.findings if isinstance(finding.detail, Subtyper)), None)
+    return Candidate(model, training, model.decide(probabilities), fitted.history, subtyper)

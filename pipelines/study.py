@@ -7,6 +7,7 @@ import numpy as np
 
 from pipelines.data.cohort import Cohort
 from pipelines.data.roles import Subjects
+from pipelines.evaluation.classes import class_table
 from pipelines.evaluation.metrics import Scored
 from pipelines.findings import Finding, Row
 from pipelines.fitting import Candidate, Leaderboard, fit_recipe
@@ -32,6 +33,8 @@ class Trial:
     n_features: int
     history: Sequence[Row]
     name: str
+    by_class: Sequence[Row]
+    """The confusion matrix and per-class metrics of the test rows, if there are more than two classes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,7 +156,18 @@ def _test(candidate: Candidate, subjects: Subjects, split: Split) -> Trial:
         len(model.features),
         candidate.history,
         model.name,
+        _by_class(candidate, test, subjects.take_rows(split.test)),
     )
+
+
+def _by_class(candidate: Candidate, prediction: Prediction, held_out: Subjects) -> Sequence[Row]:
+    classes, labels, called = candidate.model.classes, held_out.labels, prediction.predicted
+    if len(classes) == 2 or not len(labels):
+        return ()
+    if candidate.subtyper is not None:
+        labels = labels * candidate.subtyper.assign(held_out.cohort)
+        called = called * (1 + prediction.probabilities[:, 1:].argmax(axis=1))
+    return class_table(labels, prediction.probabilities, called, classes)
 
 
 def _across_test_sets(

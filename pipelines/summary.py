@@ -35,6 +35,12 @@ def _entry(study: Study, name: str, trials: Sequence[Trial]) -> dict[str, Any]:
     }
     if study.folds:
         entry["folds"] = [_fold(study, trial) for trial in trials]
+    if any(trial.by_class for trial in trials):
+        entry["by_class"] = [
+            {**({"fold": number} if study.folds else {}), **row}
+            for number, trial in enumerate(trials, 1)
+            for row in trial.by_class
+        ]
     return entry
 
 

@@ -1,11 +1,12 @@
 """Correcting over- or under-confidence without changing the order of two-class risks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pipelines.data.training import Labels
 from pipelines.fitted.form import Form, Values, softmax
+from pipelines.fitted.network import Layer
 
 _SMALLEST_PROBABILITY = 1e-300
 _SLOPES = np.geomspace(0.02, 20, 241)
@@ -35,3 +36,8 @@ class Calibration(Form):
     def apply(self, values: Values) -> Values:
         baseline = np.log(self.prevalence)
         return softmax(baseline + self.slope * (np.log(np.maximum(values, _SMALLEST_PROBABILITY)) - baseline))
+
+    def folded_into(self, output: Layer) -> Layer:
+        """A network's last layer, changed so that its probabilities come out calibrated."""
+        biases = self.slope * output.biases + (1 - self.slope) * np.log(self.prevalence)
+        return replace(output, weights=self.slope * output.weights, biases=biases)

@@ -14,6 +14,12 @@ from pipelines.split import groups_of
 from pipelines.study import CHOSEN_PER_FOLD, Study
 from pipelines.summary import HEADLINE_METRICS
 
+_CLASSES_TEXT = (
+    "On test rows. A case's subtype is the nearest cluster of the training cases, so it follows from its genotypes: "
+    "telling subtypes apart is easy, and only the control row says how well disease is predicted. "
+    "Each fold numbers its own subtypes."
+)
+
 
 @dataclass(frozen=True)
 class _RocCurves:
@@ -43,6 +49,7 @@ def study_sections(study: Study, metrics: Mapping[str, Any], provenance: Mapping
     ]
     optional = [
         Finding("Folds", table=[{"fold": number, **fold} for number, fold in enumerate(best.get("folds", ()), 1)]),
+        Finding("Classes", _CLASSES_TEXT if study.subjects.binary else "On test rows.", best.get("by_class", ())),
         Finding("Skipped candidates", table=metrics["skipped"]),
     ]
     sections += [section for section in optional if section.table]

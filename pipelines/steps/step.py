@@ -2,13 +2,21 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Protocol, runtime_checkable
 
 from pipelines.data.cohort import Cohort
-from pipelines.data.training import Training
+from pipelines.data.training import Labels, Training
 from pipelines.findings import Finding
 from pipelines.runtime import Runtime
 from pipelines.schema import Settings
+
+
+@runtime_checkable
+class Subtyper(Protocol):
+    """The `detail` of a finding from a step that split the cases into subtypes."""
+
+    def assign(self, cohort: Cohort) -> Labels:
+        """Each sample's subtype, from 1, were it a case. `cohort` is any rows of the studied matrix."""
 
 
 @dataclass(frozen=True)

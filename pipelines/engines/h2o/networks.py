@@ -151,7 +151,11 @@ def train_autoencoder(
 
 def _optimiser(settings: Optimiser) -> dict[str, Any]:
     schedule = ("rho", "epsilon") if settings.adaptive_rate else MANUAL_SCHEDULE
-    return {name: getattr(settings, name) for name in ("adaptive_rate", "l1", "l2", "max_w2", *schedule)}
+    values = {name: getattr(settings, name) for name in ("adaptive_rate", "l1", "l2", "max_w2", *schedule)}
+    if settings.momentum_ramp is not None and settings.momentum_ramp <= 1:
+        # The ramp is over after one row. H2O would extrapolate it backwards: the paper's 1e-6 gives a momentum of 5e5.
+        values |= {"momentum_start": settings.momentum_stable, "momentum_ramp": None}
+    return values
 
 
 def _layers(
