@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from pipelines.kernels.genotypes import LOW_BITS, Bytes, Indices
 from pipelines.kernels.jit import inlined, kernel
+from pipelines.kernels.lanes import borrowing_kernel
 from pipelines.kernels.simd import VECTOR_BYTES, load, popcount, splat, store, total
+from pipelines.kernels.vector_math import aligned_zeros
 
 PLANE_STEP = 2 * VECTOR_BYTES
 """Two vectors of genotypes interleave into one vector of each plane."""
@@ -67,21 +69,31 @@ def _exceeds(planes: Bytes, x: int, y: int, max_r2: float) -> bool:
     return covariance * covariance > max_r2 * (1 + _TIE) * variances
 
 
-@kernel
 def prune_run(
     packed: Bytes, columns: Indices, mask: Bytes, window: int, step: int, max_r2: float, kept: NDArray[np.bool_]
 ) -> None:
     """Fill `kept` for one chromosome's `columns`, visiting pairs in the order of PLINK 1.9."""
-    slots = 1
-    while slots < min(window, len(columns)):
-        slots *= 2
-    ring = slots - 1
-    spare = np.empty(slots * len(mask) * 3 // 2 + VECTOR_BYTES, np.uint8)
-    planes = spare[-np.int64(spare.ctypes.data) % VECTOR_BYTES :][: len(spare) - VECTOR_BYTES].reshape(slots, -1)
-    row = np.zeros(len(mask), np.uint8)
-    frequency = np.empty(slots)
-    untried = np.empty(slots, np.int64)  # the first partner that each variant has yet to meet
-    live = np.empty(slots, np.int64)
+    slots = 1 << (min(max(window, step), len(columns)) - 1).bit_length()
+    planes, row = aligned_zeros((slots, len(mask) * 3 // 2), np.uint8), np.zeros_like(mask)
+    state = planes, np.empty(slots), np.empty(slots, np.int64), np.empty(slots, np.int64)
+    _slide(packed, columns, mask, row, state, window, step, max_r2, kept)
+
+
+@borrowing_kernel
+def _slide(
+    packed: Bytes,
+    columns: Indices,
+    mask: Bytes,
+    row: Bytes,
+    slots: tuple[Bytes, NDArray[np.float64], Indices, Indices],
+    window: int,
+    step: int,
+    max_r2: float,
+    kept: NDArray[np.bool_],
+) -> None:
+    # Variant x has slot x & ring. `untried` is the first partner it has yet to meet; `live` lists the window.
+    planes, frequency, untried, live = slots
+    ring = len(planes) - 1
     size = loaded = 0
     for start in range(0, len(columns), step):
         staying = 0

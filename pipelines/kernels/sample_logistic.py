@@ -11,12 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.kernels import fit_codes as codes
-from pipelines.kernels.jit import inlined, kernel
+from pipelines.kernels.jit import inlined
+from pipelines.kernels.lanes import borrowing_kernel, lowest_bit
 from pipelines.kernels.simd import load, load_word, splat, store, total
-from pipelines.kernels.vector_math import convert, decay, nan_lanes, pick, trailing_zeros
+from pipelines.kernels.vector_math import aligned_zeros, convert, decay, nan_lanes, pick
 
 Singles = NDArray[np.float32]
 Floats = NDArray[np.float64]
+Results = tuple[NDArray[np.int32], Floats, Floats, Floats, NDArray[np.uint8]]
+"""Sample counts, coefficients, standard errors, chi-squares and `fit_codes`."""
 
 LANES = 16
 TILE = 4
@@ -33,6 +36,7 @@ class Null(NamedTuple):
     """The model without a feature. Sample axes are padded with zeros to a multiple of `LANES`."""
 
     samples: int
+    cases: int
     design: Singles
     """(covariates, samples), intercept included, orthonormal under `weights`."""
     by_sample: Singles
@@ -56,15 +60,23 @@ class _Work(NamedTuple):
     residuals: Singles
     factor: Floats
     """The Cholesky factor of the information, with its diagonal inverted; 0 there marks a dependent column."""
+    theta: Floats
     step: Floats
 
 
-@kernel
-def aligned_zeros(rows: int, columns: int) -> Singles:
-    """A matrix whose vectors do not straddle cache lines."""
-    spare = np.zeros(rows * columns + LANES, np.float32)
-    start = -np.int64(spare.ctypes.data) // 4 % LANES
-    return spare[start : start + rows * columns].reshape(rows, columns)
+class _Tile(NamedTuple):
+    """`TILE` features on their way through the score test."""
+
+    values: Singles
+    missing: NDArray[np.int32]
+    absent: NDArray[np.int64]
+    """How much of each row of `missing` is filled."""
+    ranges: Floats
+    squares: Floats
+    products: Floats
+    slopes: Singles
+    spare: Singles
+    spare_bytes: NDArray[np.uint8]
 
 
 @inlined
@@ -77,7 +89,7 @@ def _add_products(sums: Any, left: Any, right: Any) -> Any:
     return sums[0] + left * right[0], sums[1] + left * right[1], sums[2] + left * right[2], sums[3] + left * right[3]
 
 
-@kernel
+@borrowing_kernel
 def _dot_tile(left: Singles, row: int, right: Singles, column: int, out: Floats) -> None:
     """Fill a tile of `out = left @ right.T`, from `row` and `column` on."""
     width, zero = left.shape[1], splat(np.float32(0))
@@ -95,7 +107,7 @@ def _dot_tile(left: Singles, row: int, right: Singles, column: int, out: Floats)
         row += 1
 
 
-@kernel
+@borrowing_kernel
 def _unpack(packed: NDArray[np.uint8], spare: NDArray[np.uint8], values: Singles) -> None:
     for index in range(len(packed)):
         spare[index] = packed[index]
@@ -105,7 +117,7 @@ def _unpack(packed: NDArray[np.uint8], spare: NDArray[np.uint8], values: Singles
         store(values, at, pick(code, 0.5, 2.0, pick(code, 1.5, np.nan, code * -1.0 + 3.0)))
 
 
-@kernel
+@borrowing_kernel
 def _normalise(
     values: Singles, samples: int, weights: Singles, missing: NDArray[np.int32], spare: Singles
 ) -> tuple[int, float, float]:
@@ -124,7 +136,7 @@ def _normalise(
             sums += pick(lanes, np.inf, lanes, 0.0)
             absent |= nan_lanes(lanes) << np.uint64(at - group)
         while absent:
-            missing[count] = group + trailing_zeros(absent)
+            missing[count] = group + lowest_bit(absent)
             absent &= absent - np.uint64(1)
             count += 1
     count -= len(values) - samples
@@ -144,7 +156,7 @@ def _normalise(
     return count, high - low, total(squares)
 
 
-@kernel
+@borrowing_kernel
 def _score(
     null: Null, missing: NDArray[np.int32], products: Floats, squares: float, slopes: Singles, overlap: Singles
 ) -> tuple[float, float, bool]:
@@ -158,7 +170,8 @@ def _score(
         slopes[index] = products[index]
     score = variance = 0.0
     for _ in range(10):
-        overlap[:] = 0
+        for at in range(0, width, LANES):
+            store(overlap, at, splat(np.float32(0)))
         score, imbalance = products[size], 0.0
         for sample in missing:
             sums = splat(np.float32(0))
@@ -181,7 +194,7 @@ def _score(
     return score, variance, False
 
 
-@kernel
+@borrowing_kernel
 def _evaluate(log_odds: Singles, theta: Floats, work: _Work) -> float:
     """The log-likelihood at `theta`; fills the weights and residuals."""
     width, likelihood = len(log_odds), 0.0
@@ -205,7 +218,7 @@ def _evaluate(log_odds: Singles, theta: Floats, work: _Work) -> float:
     return likelihood
 
 
-@kernel
+@borrowing_kernel
 def _factorise(work: _Work) -> None:
     size, width, factor = len(work.step), len(work.weights), work.factor
     for row in range(size):
@@ -225,7 +238,7 @@ def _factorise(work: _Work) -> None:
                 factor[row, row] = 1 / math.sqrt(rest) if rest > _DEPENDENT * factor[row, row] + 1e-12 else 0.0
 
 
-@kernel
+@borrowing_kernel
 def _add_firth_terms(work: _Work) -> None:
     """Give each sample half a case and half a control per unit of its leverage."""
     width = len(work.weights)
@@ -244,7 +257,7 @@ def _add_firth_terms(work: _Work) -> None:
         store(work.weights, at, weight + weight * leverage)
 
 
-@kernel
+@borrowing_kernel
 def _solve(work: _Work, free: int) -> float:
     """Fill in Newton's step for the first `free` coefficients; returns twice the gain that it promises."""
     width, step, factor, gain = len(work.weights), work.step, work.factor, 0.0
@@ -265,7 +278,7 @@ def _solve(work: _Work, free: int) -> float:
     return gain
 
 
-@kernel
+@borrowing_kernel
 def _maximise(log_odds: Singles, theta: Floats, free: int, firth: bool, work: _Work) -> tuple[float, float]:
     """Move `theta` to the maximum. Returns its log-likelihood and the feature's standard error, or NaN."""
     last, best, step = len(theta) - 1, -np.inf, work.step
@@ -297,7 +310,7 @@ def _maximise(log_odds: Singles, theta: Floats, free: int, firth: bool, work: _W
     return np.nan, np.nan
 
 
-@kernel
+@borrowing_kernel
 def _separates(values: Singles, signs: Singles) -> bool:
     """Whether all cases lie on one side of all controls, ties allowed."""
     low_case = low_control = np.float32(np.inf)
@@ -312,10 +325,10 @@ def _separates(values: Singles, signs: Singles) -> bool:
     return True
 
 
-@kernel
-def _fit(null: Null, theta: Floats, work: _Work) -> tuple[float, float, float, int]:
-    """From the start `theta`: the feature's coefficient, its standard error, the chi-square and the code."""
-    size = len(null.design)
+@borrowing_kernel
+def _fit(null: Null, work: _Work) -> tuple[float, float, float, int]:
+    """From the start `work.theta`: the feature's coefficient, its standard error, the chi-square and the code."""
+    size, theta = len(null.design), work.theta
     firth = _separates(work.design[size], work.signs)
     likelihood, se = _maximise(null.log_odds, theta, size + 1, firth, work)
     if math.isnan(se) and not firth:
@@ -336,30 +349,13 @@ def _fit(null: Null, theta: Floats, work: _Work) -> tuple[float, float, float, i
     return beta, se, wald, codes.WALD
 
 
-@kernel
-def fit_features(
-    packed: NDArray[np.uint8],
-    dense: Singles,
-    null: Null,
-    always_exact: bool,
-    n: NDArray[np.int32],
-    beta: Floats,
-    se: Floats,
-    chi2: Floats,
-    code: NDArray[np.uint8],
+@borrowing_kernel
+def _fit_tiles(
+    packed: NDArray[np.uint8], dense: Singles, null: Null, always_exact: bool, tile: _Tile, work: _Work, out: Results
 ) -> None:
-    """Test the rows of `packed` (compact genotypes) or of `dense`, whichever has any."""
-    size, width = null.design.shape
-    rows, lines, padded = aligned_zeros(TILE, width), aligned_zeros(3, width), len(null.projections)
-    design, scaled = aligned_zeros(padded, width), aligned_zeros(padded, width)
-    work = _Work(design, scaled, lines[0], lines[1], lines[2], np.zeros((padded, padded)), np.zeros(size + 1))
-    for index in range(size):
-        _copy(null.design[index], design[index])
-    missing, absent = np.empty((TILE, width), np.int32), np.empty(TILE, np.int64)
-    ranges, squares, products, theta = np.empty(TILE), np.empty(TILE), np.empty((TILE, padded)), np.empty(size + 1)
-    spare_bytes, spare = np.zeros(width // 4 + 8, np.uint8), aligned_zeros(3, null.by_sample.shape[1])
-    slopes, overlap, extremes = spare[0], spare[1], np.empty(2 * LANES, np.float32)
-    cases = (null.signs > 0).sum()
+    rows, missing, absent, ranges, squares, products, slopes, spare, spare_bytes = tile
+    n, beta, se, chi2, code = out
+    size, theta = len(null.design), work.theta
     for start in range(0, len(n), TILE):
         for slot in range(min(TILE, len(n) - start)):
             if len(packed):
@@ -367,22 +363,22 @@ def fit_features(
             else:
                 _copy(dense[start + slot], rows[slot])
             absent[slot], ranges[slot], squares[slot] = _normalise(
-                rows[slot], null.samples, null.weights, missing[slot], extremes
+                rows[slot], null.samples, null.weights, missing[slot], spare
             )
-        for column in range(0, padded, TILE):
+        for column in range(0, len(null.projections), TILE):
             _dot_tile(rows, np.int64(0), null.projections, column, products)
         for slot in range(min(TILE, len(n) - start)):
             feature, lost, lost_cases = start + slot, missing[slot, : absent[slot]], 0
             for sample in lost:
                 lost_cases += null.signs[sample] > 0
             n[feature], beta[feature], se[feature], chi2[feature] = null.samples - len(lost), np.nan, np.nan, np.nan
-            if lost_cases == cases or len(lost) - lost_cases == null.samples - cases:
+            if lost_cases == null.cases or len(lost) - lost_cases == null.samples - null.cases:
                 code[feature] = codes.NO_CALLS
                 continue
             if not ranges[slot] > 0:
                 code[feature] = codes.MONOMORPHIC
                 continue
-            score, variance, trusted = _score(null, lost, products[slot], squares[slot], slopes, overlap)
+            score, variance, trusted = _score(null, lost, products[slot], squares[slot], slopes, spare)
             if variance < 10 * _DEPENDENT * squares[slot]:
                 code[feature] = codes.COLLINEAR
                 continue
@@ -392,14 +388,14 @@ def fit_features(
                 or not trusted
                 or statistic > (_SPARSE_SCREEN if variance < _SPARSE_INFORMATION else _SCREEN)
             ):
-                _copy(rows[slot], design[size])
+                _copy(rows[slot], work.design[size])
                 _copy(null.signs, work.signs)
                 for sample in lost:
                     work.signs[sample] = 0
                 theta[size] = min(max(effect, -2.0), 2.0)
                 for index in range(size):
                     theta[index] = -slopes[index] * theta[size]
-                effect, error, statistic, outcome = _fit(null, theta, work)
+                effect, error, statistic, outcome = _fit(null, work)
             beta[feature], se[feature] = effect / ranges[slot], error / ranges[slot]
             chi2[feature], code[feature] = statistic, outcome
 
@@ -409,3 +405,24 @@ def _copy(source: Singles, target: Singles) -> None:
     """Slice assignment is several times slower in numba."""
     for index in range(len(source)):
         target[index] = source[index]
+
+
+def fit_features(packed: NDArray[np.uint8], dense: Singles, null: Null, always_exact: bool, out: Results) -> None:
+    """Test the rows of `packed` (compact genotypes) or of `dense`, whichever has any."""
+    (size, width), padded, terms = null.design.shape, len(null.projections), null.by_sample.shape[1]
+    design, scaled = aligned_zeros((2, padded, width), np.float32)
+    design[:size] = null.design
+    signs, weights, residuals = aligned_zeros((3, width), np.float32)
+    work = _Work(design, scaled, signs, weights, residuals, np.zeros((padded, padded)), *np.zeros((2, size + 1)))
+    tile = _Tile(
+        values=aligned_zeros((TILE, width), np.float32),
+        missing=np.empty((TILE, width), np.int32),
+        absent=np.empty(TILE, np.int64),
+        ranges=np.empty(TILE),
+        squares=np.empty(TILE),
+        products=np.empty((TILE, padded)),
+        slopes=aligned_zeros((terms,), np.float32),
+        spare=aligned_zeros((terms + LANES,), np.float32),
+        spare_bytes=np.zeros(width // 4 + 8, np.uint8),
+    )
+    _fit_tiles(packed, dense, null, always_exact, tile, work, out)

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.kernels.jit import inlined, kernel
+from pipelines.kernels.lanes import lowest_bit
 from pipelines.kernels.simd import VECTOR_BYTES, load, load_word, store
-from pipelines.kernels.vector_math import leading_zeros, store_word, trailing_zeros
+from pipelines.kernels.vector_math import leading_zeros, store_word
 
 Bytes = NDArray[np.uint8]
 Places = NDArray[np.int64]
@@ -41,7 +42,7 @@ def _eight_digits(value: np.uint64) -> np.uint64:
 @inlined
 def _put_small(out: Bytes, at: int, value: np.uint64) -> int:
     digits = _eight_digits(value)
-    skipped = trailing_zeros(digits | np.uint64(1 << 56)) >> 3
+    skipped = lowest_bit(digits | np.uint64(1 << 56)) >> 3
     store_word(out, at, (digits | _ZEROS) >> np.uint64(8 * skipped))
     return at + 8 - skipped
 

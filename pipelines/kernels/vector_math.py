@@ -1,13 +1,23 @@
-"""More primitives for the vectors of `pipelines.kernels.simd`: choices, conversions, the exponential and bit scans."""
+"""What the regression and text kernels need beyond `simd`: choices by lane, the exponential, and whole words."""
 
+import math
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numpy.typing import NDArray
 
 from pipelines.kernels.jit import inlined
-from pipelines.kernels.simd import Vector, _address, _broadcast, intrinsic, splat
+from pipelines.kernels.lanes import reinterpret
+from pipelines.kernels.simd import VECTOR_BYTES, Vector, _address, _broadcast, intrinsic, splat
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: type) -> NDArray[Any]:
+    """An array whose vectors do not straddle cache lines."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    spare = np.zeros(size + VECTOR_BYTES, np.uint8)
+    return spare[-spare.ctypes.data % VECTOR_BYTES :][:size].view(dtype).reshape(shape)
 
 
 @intrinsic
@@ -43,14 +53,6 @@ def convert(typing: Any, vector: Any) -> Any:
     return result(vector), generate
 
 
-@intrinsic
-def _bits_as_floats(typing: Any, vector: Any) -> Any:
-    result = Vector(types.float32)
-    return result(vector), lambda context, builder, _, values: builder.bitcast(
-        values[0], context.get_value_type(result)
-    )
-
-
 @inlined
 def decay(x: Any) -> Any:
     """`exp(-x)` for float32 lanes from 0 up. It stops falling at 1e-18, so that products stay normal numbers."""
@@ -58,12 +60,8 @@ def decay(x: Any) -> Any:
     whole = convert(power + 0.5)
     rest = (convert(whole) - power) * 0.6931471805599453
     series = ((rest * (1 / 720) + 1 / 120) * rest + 1 / 24) * rest + 1 / 6
-    return (((series * rest + 0.5) * rest + 1) * rest + 1) * _bits_as_floats((splat(np.int32(127)) - whole) << 23)
-
-
-@intrinsic
-def trailing_zeros(typing: Any, word: Any) -> Any:
-    return types.int64(types.uint64), lambda _, builder, __, values: builder.cttz(values[0], ir.IntType(1)(0))
+    halvings = reinterpret((splat(np.int32(127)) - whole) << 23, np.float32)
+    return (((series * rest + 0.5) * rest + 1) * rest + 1) * halvings
 
 
 @intrinsic

@@ -10,7 +10,7 @@ import numpy as np
 
 from pipelines.findings import Finding, format_cell
 from pipelines.report.scatter import Scatter, Ticks, as_svg, round_ticks
-from pipelines.stats.plot_points import PlotPoints
+from pipelines.stats.plot_points import UNPLACED, PlotPoints
 
 _COLOURS = "#27537f", "#7fa8cc"
 _HEIGHT_LABEL = "\N{MINUS SIGN}log10 p"
@@ -44,18 +44,21 @@ def _manhattan(points: PlotPoints) -> Scatter:
     firsts, lasts = np.full(len(present), np.iinfo(np.int64).max), np.zeros(len(present), np.int64)
     np.minimum.at(firsts, rank, points.positions)
     np.maximum.at(lasts, rank, points.positions)
-    spans = lasts - firsts + 1.0
+    names = [points.chromosome_names[index] for index in present]
+    spans, stretch = lasts - firsts + 1.0, np.ones(len(present))
+    if names[-1] == UNPLACED and len(names) > 1:
+        stretch[-1] = 0.08 * spans[:-1].sum() / spans[-1]
+    spans *= stretch
     spans += spans.sum() * min(0.004, 0.2 / len(present))
     starts, end = np.cumsum(spans) - spans, float(spans.sum())
-    x = starts[rank] + points.positions - firsts[rank]
-    names = [points.chromosome_names[index] for index in present]
+    x = starts[rank] + (points.positions - firsts[rank]) * stretch[rank]
     return Scatter(
         "Manhattan plot. The dashed line is the Bonferroni threshold; weak results are thinned.",
         [(colour, x[rank % 2 == side], points.heights[rank % 2 == side]) for side, colour in enumerate(_COLOURS)],
         ((0, points.bonferroni), (end, points.bonferroni)),
         (end, 1.05 * max(points.heights.max(), points.bonferroni)),
-        ("Place in the file" if names == ["0"] else "Chromosome", _HEIGHT_LABEL),
-        [] if names == ["0"] else _legible(list(zip((starts + spans / 2).tolist(), names, strict=True)), end),
+        ("Place in the file" if names == [UNPLACED] else "Chromosome", _HEIGHT_LABEL),
+        [] if names == [UNPLACED] else _legible(list(zip((starts + spans / 2).tolist(), names, strict=True)), end),
         800,
     )
 

@@ -15,8 +15,9 @@ from pipelines.data.matrix import Indices, Matrix, PackedMatrix
 from pipelines.data.training import Labels
 from pipelines.errors import InputError
 from pipelines.kernels.fit_codes import STATUSES
-from pipelines.kernels.sample_logistic import LANES, TILE, Null, aligned_zeros, fit_features
+from pipelines.kernels.sample_logistic import LANES, TILE, Null, Results, fit_features
 from pipelines.kernels.table_logistic import fit_tables, tail_probabilities
+from pipelines.kernels.vector_math import aligned_zeros
 from pipelines.runtime import Runtime
 from pipelines.stats.null_model import NullModel, fit_null
 from pipelines.threads import blocks, for_each_block, in_threads
@@ -26,7 +27,7 @@ Floats = NDArray[np.float64]
 MAX_EXACT_VALUES = 50_000_000
 """A cohort with no more values than this is fitted exactly throughout."""
 
-_MEDIAN_CHI2 = NormalDist().inv_cdf(0.75) ** 2
+_TIE = 1e-9  # chi-squares this close differ only by rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,7 @@ class Association:
         # NaN goes last, so the tested features come first.
         ordered = np.partition(self.chi2.astype(np.float32), self.tested // 2)
         middle = float(ordered[: (self.tested + 1) // 2].max()) + float(ordered[self.tested // 2])
-        return middle / 2 / _MEDIAN_CHI2
+        return middle / 2 / _chi2_at(0.5)
 
     def status_counts(self) -> dict[str, int]:
         counts = dict.fromkeys(STATUSES, 0)
@@ -78,19 +79,23 @@ class Association:
 
     def passes(self, threshold: float, columns: Indices | slice = slice(None)) -> NDArray[np.bool_]:
         """Whether p is at most `threshold`."""
-        return self.chi2[columns] >= NormalDist().inv_cdf(max(threshold / 2, 1e-320)) ** 2
+        return self.chi2[columns] >= _chi2_at(threshold)
 
     def ranked(self, features: Features, threshold: float = 1.0, most: int | None = None) -> Indices:
         """The `most` strongest columns with p up to `threshold`, strongest first.
 
         Ties, as in perfect LD, go by place and id, so that neither column order nor the counted allele matters.
         """
-        columns = np.flatnonzero(self.passes(threshold))
+        floor, sample = _chi2_at(threshold), self.chi2[::16]
+        if most is not None and len(sample) > most:
+            # The whole has at least as many above any level as a part of it has.
+            floor = max(floor, np.partition(np.nan_to_num(sample), -most)[-most] * (1 - _TIE))
+        columns = np.flatnonzero(self.chi2 >= floor)
         if most is not None and len(columns) > most:
-            columns = columns[self.chi2[columns] >= np.partition(self.chi2[columns], -most)[-most] * (1 - 1e-6)]
+            columns = columns[self.chi2[columns] >= np.partition(self.chi2[columns], -most)[-most] * (1 - _TIE)]
         columns = columns[np.argsort(-self.chi2[columns])]
         chi2 = self.chi2[columns]
-        apart = np.diff(chi2, prepend=np.inf) < -1e-9 * chi2
+        apart = np.diff(chi2, prepend=np.inf) < -_TIE * chi2
         tied = np.flatnonzero(~(apart & np.append(apart[1:], True)))
         if len(tied):
             rivals = features.take(columns[tied])
@@ -107,6 +112,10 @@ class Association:
         q = np.full(len(self.p), np.nan)
         q[columns] = np.where(adjusted <= level, adjusted, np.nan)
         return q
+
+
+def _chi2_at(p: float) -> float:
+    return NormalDist().inv_cdf(max(p / 2, 1e-320)) ** 2
 
 
 def tails(chi2: Floats) -> tuple[Floats, Floats]:
@@ -129,33 +138,34 @@ def scan(cohort: Cohort, labels: Labels, *, pcs: Floats | None = None, runtime: 
     with runtime.timed("null model"):
         null = fit_null(cohort, cases, None if pcs is None else pcs[labelled])
     matrix, cases, count = cohort.matrix.take_rows(null.rows), cases[null.rows], len(cohort.features)
-    arrays = np.empty(count, np.int32), np.empty(count), np.empty(count), np.empty(count), np.empty(count, np.uint8)
+    n, code = np.empty(count, np.int32), np.empty(count, np.uint8)
+    beta, se, chi2 = np.empty((3, count))
     fit = _fitter(matrix, cases, null)
 
     def fit_block(block: slice) -> int:
-        fit(matrix.take_columns(block), *(array[block] for array in arrays))
+        fit(matrix.take_columns(block), (n[block], beta[block], se[block], chi2[block], code[block]))
         return block.stop
 
     size = matrix.block_size // 4 + 1 if null.terms else matrix.block_size
     with runtime.timed("scan"):
         for done in in_threads(fit_block, blocks(count, size)):
             runtime.report(done / count, "Testing association")
-    return Association(*arrays, null.terms, null.notes)
+    return Association(n, beta, se, chi2, code, null.terms, null.notes)
 
 
-def _fitter(matrix: Matrix, cases: NDArray[np.bool_], null: NullModel) -> Callable[..., None]:
+def _fitter(matrix: Matrix, cases: NDArray[np.bool_], null: NullModel) -> Callable[[Any, Results], None]:
     """A function of a block of `matrix` and of that block's result arrays."""
     if isinstance(matrix, PackedMatrix) and not null.terms:
-        return lambda block, *results: fit_tables(block.counts(cases, 2), *results)
+        return lambda block, results: fit_tables(block.counts(cases, 2), *results)
     prepared = _prepared(null, cases)
     always_exact = not null.terms or matrix.shape[0] * matrix.shape[1] <= MAX_EXACT_VALUES
     no_genotypes, no_values = PackedMatrix.of(np.empty((0, 0), np.uint8), 0).stored, np.empty((0, 0), np.float32)
 
-    def fit(block: Matrix, *results: NDArray[Any]) -> None:
+    def fit(block: Matrix, results: Results) -> None:
         if isinstance(block, PackedMatrix):
-            fit_features(block.compact().stored, no_values, prepared, always_exact, *results)
+            fit_features(block.compact().stored, no_values, prepared, always_exact, results)
         else:
-            fit_features(no_genotypes, np.ascontiguousarray(block.dense().T), prepared, always_exact, *results)
+            fit_features(no_genotypes, np.ascontiguousarray(block.dense().T), prepared, always_exact, results)
 
     return fit
 
@@ -167,10 +177,10 @@ def _prepared(null: NullModel, cases: NDArray[np.bool_]) -> Null:
 
     def padded(values: Floats, row_multiple: int = 1) -> NDArray[np.float32]:
         rows, columns = values.shape
-        out = aligned_zeros(rows + -rows % row_multiple, columns + -columns % LANES)
+        out = aligned_zeros((rows + -rows % row_multiple, columns + -columns % LANES), np.float32)
         out[:rows, :columns] = values
         return out
 
     projections = padded(np.vstack([design.T * weights, residuals]), TILE)
     lines = padded(np.vstack([2.0 * cases - 1, null.log_odds, weights, residuals]))
-    return Null(len(cases), padded(design.T), padded(design), projections, *lines)
+    return Null(len(cases), int(cases.sum()), padded(design.T), padded(design), projections, *lines)

@@ -4,10 +4,11 @@ import numpy as np
 
 from pipelines.data.features import Features, Inheritance
 from pipelines.data.matrix import Indices
+from pipelines.errors import some_of
 from pipelines.findings import Row
 from pipelines.kernels.fit_codes import TESTS
 from pipelines.stats.association import Association, tails
-from pipelines.stats.plot_points import PlotPoints
+from pipelines.stats.plot_points import UNPLACED, PlotPoints
 
 ALPHA = 0.05
 TOP_HITS = 10
@@ -37,11 +38,11 @@ def plot_points(result: Association, features: Features) -> PlotPoints | None:
         stride, covered = stride * _TIER_STEP, share
     columns, heights = map(np.concatenate, zip(*tiers, strict=True))
     shown = features.take(columns)
-    placed = (shown.inheritance != Inheritance.UNPLACED) & (shown.positions > 0).any()
+    placed, names = (shown.inheritance != Inheritance.UNPLACED) & (shown.positions > 0), features.chromosome_names
     return PlotPoints(
-        features.chromosome_names,
-        shown.chromosomes,
-        np.where(placed, np.maximum(shown.positions, 0), columns),
+        [*names, UNPLACED],
+        np.where(placed, shown.chromosomes, len(names)),
+        np.where(placed, shown.positions, columns),
         heights,
         np.concatenate(expected),
         np.concatenate(observed),
@@ -71,7 +72,7 @@ def hit_rows(result: Association, features: Features, columns: Indices) -> list[
 
 def describe(result: Association) -> str:
     """What was tested and adjusted for, and the inflation."""
-    adjusted = f"adjusted for {', '.join(result.terms)}" if result.terms else "without adjustment"
+    adjusted = f"adjusted for {some_of(result.terms, 20)}" if result.terms else "without adjustment"
     text = f"{result.tested:,} of {len(result.code):,} features were tested, {adjusted}."
     if result.lambda_gc is None:
         return text

@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
+UNPLACED = "unplaced"
+"""The last of the chromosome names."""
+
 
 @dataclass(frozen=True, eq=False)
 class PlotPoints:
@@ -15,7 +18,7 @@ class PlotPoints:
     chromosome_names: list[str]
     chromosomes: NDArray[np.int32]
     positions: NDArray[np.int64]
-    """Column numbers where features have no place."""
+    """Column numbers for those that are `UNPLACED`."""
     heights: Floats
     expected: Floats
     observed: Floats
