@@ -3,19 +3,20 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from pipelines.data.arrow import from_numpy, from_texts, to_numpy
 from pipelines.data.features import SCHEMA
 from pipelines.errors import InputError
 from pipelines.formats.variant_options import VariantFileOptions
 
 MAX_ALTS = 254
 """As in PLINK 2. It also bounds how many variants one line can become."""
+_FILTERED = "whose FILTER is not PASS (--keep-filtered reads them)"
 
 Tally = Counter[str]
 """From a note, with `{}` where its count goes, to that count."""
@@ -46,16 +47,15 @@ def select_sites(
     options: VariantFileOptions,
     *,
     readable: NDArray[np.bool_] | None = None,
-    keep_monomorphic: bool = False,
 ) -> Sites:
     """`columns` are CHROM, POS, ID, REF, ALT and FILTER, as text. Only `readable` records hold calls."""
     positions = _positions(columns["POS"])
     lists = pc.split_pattern(pc.ascii_upper(columns["ALT"]), ",")
-    offsets, alts = _numpy(lists.offsets, np.int32).astype(np.int64), lists.flatten()
+    offsets, alts = to_numpy(lists.offsets, np.int64), lists.flatten()
     n_alts = np.diff(offsets)
     records = np.repeat(np.arange(len(n_alts)), n_alts)
     refs = pc.ascii_upper(columns["REF"])
-    spelled = _flags(pc.ascii_is_alnum(alts)) | _among(alts, "-", *(["."] if keep_monomorphic else []))
+    spelled = _flags(pc.ascii_is_alnum(alts)) | _among(alts, "-")
     n_spelled = np.bincount(records[spelled], minlength=len(n_alts))
 
     tally = Tally({"Read {} records.": len(n_alts)})
@@ -73,19 +73,16 @@ def select_sites(
     tally["Skipped {} symbolic or * alleles of records that were read."] = int((kept[records] & ~spelled).sum())
 
     chosen = np.flatnonzero(kept[records] & spelled)
-    rows = _arrow(records[chosen])
-    counted, other = _trimmed(alts.take(_arrow(chosen)), refs.take(rows), n_alts[records[chosen]] > 1)
+    rows = from_numpy(records[chosen])
+    counted, other = _trimmed(alts.take(from_numpy(chosen)), refs.take(rows), n_alts[records[chosen]] > 1)
     table = pa.Table.from_arrays(
         [columns["ID"].take(rows), columns["CHROM"].take(rows), positions.take(rows), counted, other], schema=SCHEMA
     )
     if options.snvs_only:
-        single = np.flatnonzero((_lengths(counted) == 1) & (_lengths(other) == 1) & ~_among(counted, "-"))
+        single = np.flatnonzero((_lengths(counted) == 1) & (_lengths(other) == 1) & ~_among(counted, "-") & ~_among(other, "-"))
         tally["Skipped {} variants that are not SNVs."] = len(chosen) - len(single)
-        table, chosen = table.take(_arrow(single)), chosen[single]
+        table, chosen = table.take(from_numpy(single)), chosen[single]
     return Sites(table, records[chosen], chosen - offsets[records[chosen]] + 1, n_alts + 1, tally)
-
-
-_FILTERED = "whose FILTER is not PASS (--keep-filtered reads them)"
 
 
 def notes_of(file: str, tally: Tally, n_variants: int) -> tuple[str, ...]:
@@ -102,10 +99,10 @@ def _positions(texts: pa.Array) -> pa.Array:
     # R writes 100000 as 1e+05.
     numeric = _flags(pc.match_substring_regex(texts, r"^ *[0-9]+(\.[0-9]*)?([eE]\+?[0-9]{1,2})? *$"))
     values = np.full(len(texts), np.nan)
-    values[numeric] = _numpy(pc.ascii_trim_whitespace(texts.filter(pa.array(numeric))).cast(pa.float64()), np.float64)
+    values[numeric] = to_numpy(pc.ascii_trim_whitespace(texts.filter(pa.array(numeric))), np.float64)
     for record in np.flatnonzero((values != np.rint(values)) | (values >= 1e12))[:1]:
         raise RecordError(record, f"POS is {texts[record].as_py()[:40]!r}, and must be a whole number from 0")
-    return _arrow(values.astype(np.int64))
+    return from_numpy(values.astype(np.int64))
 
 
 def _trimmed(alts: pa.Array, refs: pa.Array, split: NDArray[np.bool_]) -> tuple[pa.Array, pa.Array]:
@@ -116,7 +113,7 @@ def _trimmed(alts: pa.Array, refs: pa.Array, split: NDArray[np.bool_]) -> tuple[
     padded = split & (_lengths(alts) > 1) & (_lengths(refs) > 1)
     if not padded.any():
         return alts, refs
-    mask = _arrow(padded.astype(np.int64)).cast(pa.bool_())
+    mask = from_numpy(padded.view(np.uint8)).cast(pa.bool_())
     pairs = []
     for alt, ref in zip(alts.filter(mask).to_pylist(), refs.filter(mask).to_pylist(), strict=True):
         shared = 0
@@ -124,31 +121,16 @@ def _trimmed(alts: pa.Array, refs: pa.Array, split: NDArray[np.bool_]) -> tuple[
             shared += 1
         pairs.append((alt[: len(alt) - shared], ref[: len(ref) - shared]))
     new_alts, new_refs = zip(*pairs, strict=True)
-    return pc.replace_with_mask(alts, mask, _texts(*new_alts)), pc.replace_with_mask(refs, mask, _texts(*new_refs))
+    return pc.replace_with_mask(alts, mask, from_texts(new_alts)), pc.replace_with_mask(refs, mask, from_texts(new_refs))
 
 
 def _among(texts: pa.Array, *values: str) -> NDArray[np.bool_]:
-    return _flags(pc.is_in(texts, _texts(*values)))
+    return _flags(pc.is_in(texts, from_texts(values)))
 
 
 def _lengths(texts: pa.Array) -> NDArray[np.int32]:
-    return _numpy(pc.binary_length(texts), np.int32)
+    return to_numpy(pc.binary_length(texts), np.int32)
 
 
 def _flags(flags: pa.Array) -> NDArray[np.bool_]:
-    return _numpy(flags.cast(pa.uint8()), np.bool_)
-
-
-# These three go through buffers because pyarrow's own conversions import pandas, a third of a second.
-def _numpy(values: pa.Array, dtype: Any) -> NDArray[Any]:
-    return np.frombuffer(values.buffers()[1] or b"", dtype)[values.offset : values.offset + len(values)]
-
-
-def _arrow(values: NDArray[np.int64]) -> pa.Array:
-    return pa.Array.from_buffers(pa.int64(), len(values), [None, pa.py_buffer(values)])
-
-
-def _texts(*values: str) -> pa.Array:
-    encoded = [value.encode() for value in values]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    return pa.StringArray.from_buffers(len(values), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
+    return to_numpy(flags, bool)

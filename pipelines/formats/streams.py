@@ -1,5 +1,6 @@
 """Streaming a large text in blocks of whole lines, inflating bgzip on all threads."""
 
+import re
 import struct
 import zlib
 from collections.abc import Generator, Iterable, Iterator
@@ -10,12 +11,16 @@ from typing import BinaryIO
 import pyarrow as pa
 
 from pipelines import limits
+from pipelines.errors import InputError
 from pipelines.threads import in_threads
 
 PIECE_BYTES = 1 << 22
 MAX_LINE_BYTES = 1 << 29
+MAX_HEADER_BYTES = 1 << 28
 
-_GZIP_MAGIC = b"\x1f\x8b"
+_CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5": "zstd"}
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_NOT_META = re.compile(rb"^(?!##)[ \t\r]*[^\s].*\n", re.MULTILINE)
 _BGZF_HEADER = struct.Struct("<4s6x6sH")
 _BGZF_MARKS = (b"\x1f\x8b\x08\x04", b"\x06\x00BC\x02\x00")
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
@@ -39,7 +44,7 @@ def leading_bytes(path: Path, count: int) -> bytes:
 
 
 def pieces_of(path: Path) -> Generator[bytes, None, None]:
-    """The content of a plain, gzip or bgzip file."""
+    """The content of a plain, gzip, bgzip or zstd file."""
     with path.open("rb") as file:
         head = file.read(_BGZF_HEADER.size)
         file.seek(0)
@@ -73,12 +78,26 @@ def line_blocks(file: str, pieces: Iterable[bytes], slack: int) -> Iterator[byte
         yield b"".join([*waiting, b"\n", b"\x01" * slack])
 
 
+def skip_meta_lines(file: str, texts: Iterator[bytes | StreamError]) -> tuple[int, bytes, bytes]:
+    """The number and text of the first line that is not blank or a ## line, and the rest of its block."""
+    n_lines = size = 0
+    for text in texts:
+        if isinstance(text, StreamError):
+            raise InputError(f"{file}, header: {text}.")
+        text = text if size else text.removeprefix(_BYTE_ORDER_MARK)
+        if line := _NOT_META.search(text):
+            return n_lines + text.count(b"\n", 0, line.end()), line[0], text[line.end() :]
+        n_lines, size = n_lines + text.count(b"\n"), size + len(text)
+        limits.check_limit(file, "bytes of header", size, MAX_HEADER_BYTES)
+    raise InputError(f"{file}: the file is empty, or cut short within its ## lines, or its lines end in CR alone.")
+
+
 def is_unterminated(block: bytes) -> bool:
     return block[-1] != 0
 
 
 def _serial_pieces(path: Path, head: bytes, size: int) -> Iterator[bytes]:
-    with path.open("rb") as file, pa.input_stream(file, "gzip" if head.startswith(_GZIP_MAGIC) else None) as stream:
+    with path.open("rb") as file, pa.input_stream(file, _CODECS.get(head[:2])) as stream:
         try:
             yield from iter(lambda: stream.read(size), b"")
         except OSError:

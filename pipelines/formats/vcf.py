@@ -3,7 +3,6 @@
 Text is parsed by a kernel, block by block on all threads. BCF is first turned into that text by htslib.
 """
 
-import re
 from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import closing
@@ -25,11 +24,7 @@ from pipelines.formats.streams import StreamError
 from pipelines.formats.variant_options import VariantFileOptions
 from pipelines.threads import in_threads
 
-MAX_HEADER_BYTES = 1 << 28
-
 _BCF_MAGIC = b"BCF\x02"
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
-_NOT_META = re.compile(rb"^(?!##)[ \t\r]*[^\s].*\n", re.MULTILINE)
 
 Texts = Iterator[bytes | StreamError]
 
@@ -56,7 +51,8 @@ def _decoded_bcf(path: Path) -> Generator[bytes, None, None]:
 def _read_text(file: str, texts: Texts, options: VariantFileOptions, is_bcf: bool) -> Dataset:
     from pipelines.formats.vcf_block import Block, parse_block
 
-    samples, header_lines, rest = _read_header(file, texts)
+    header_lines, header, rest = streams.skip_meta_lines(file, texts)
+    samples = _samples(file, header_lines, header)
 
     def parse(text: bytes | StreamError) -> Block:
         if isinstance(text, StreamError):
@@ -79,21 +75,6 @@ def _read_text(file: str, texts: Texts, options: VariantFileOptions, is_bcf: boo
     notes = notes_of(file, tally, spool.n_features)
     cohort = Cohort(Samples.of(samples), Features(pa.concat_tables(tables)), spool.finish())
     return Dataset(cohort, notes=notes, format="bcf" if is_bcf else "vcf")
-
-
-def _read_header(file: str, texts: Texts) -> tuple[list[str], int, bytes]:
-    """The samples, the number of lines up to theirs, and the rest of that block. The ## lines are not needed."""
-    n_lines = size = 0
-    for text in texts:
-        if isinstance(text, StreamError):
-            raise InputError(f"{file}, header: {text}.")
-        text = text if size else text.removeprefix(_BYTE_ORDER_MARK)
-        if line := _NOT_META.search(text):
-            n_lines += text.count(b"\n", 0, line.end())
-            return _samples(file, n_lines, line[0]), n_lines, text[line.end() :]
-        n_lines, size = n_lines + text.count(b"\n"), size + len(text)
-        limits.check_limit(file, "bytes of header", size, MAX_HEADER_BYTES)
-    raise InputError(f"{file}: there is no #CHROM line. The file is empty or cut short, or its lines end in CR alone.")
 
 
 def _samples(file: str, number: int, line: bytes) -> list[str]:

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from pipelines.data.arrow import to_numpy
 from pipelines.data.matrix import DenseMatrix, Matrix, PackedMatrix
 from pipelines.formats.sites import RecordError, Sites, Tally, select_sites
 from pipelines.formats.spool import packed_if_whole
@@ -59,7 +60,7 @@ def parse_block(text: bytes, samples: list[str], options: VariantFileOptions) ->
         columns = {name: _column(text, bounds, name) for name in COLUMNS if name not in {"QUAL", "INFO"}}
         formats = columns["FORMAT"].dictionary_encode()
         layouts = _layouts(formats.dictionary.to_pylist())
-        layout_of = np.frombuffer(formats.indices.buffers()[1] or b"", np.int32, n_records)
+        layout_of = to_numpy(formats.indices, np.int32)
         sites = select_sites(columns, options, readable=(layouts[:, [_GT, _DS, _GP]] >= 0).any(axis=1)[layout_of])
         matrix = _read_matrix(text, bounds, sites, layouts, layout_of, samples, options)
     except RecordError as error:
