@@ -1,7 +1,7 @@
 PYTHON ?=
 BIN := .venv/bin
 
-.PHONY: install test test-slow lint demo lock
+.PHONY: install install-torch test test-slow lint demo lock
 
 install: .venv/installed
 
@@ -9,13 +9,19 @@ install: .venv/installed
 	PYTHON="$(PYTHON)" bash scripts/install.sh
 	touch $@
 
-test: install
+install-torch: .venv/torch-installed
+
+.venv/torch-installed: requirements-torch.lock .venv/installed
+	$(BIN)/python -m pip install --quiet -c requirements.lock -r requirements-torch.lock
+	touch $@
+
+test: install-torch
 	$(BIN)/pytest -m "not slow"
 
-test-slow: install
+test-slow: install-torch
 	$(BIN)/pytest -m slow
 
-lint: install
+lint: install-torch
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

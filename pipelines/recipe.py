@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field
 
 from pipelines.discovery import subclasses_under, union_by_kind
+from pipelines.engines.network_settings import Engine
 from pipelines.errors import InputError
 from pipelines.learners.learner import Learner
 from pipelines.qc.settings import SampleQc
@@ -48,8 +49,12 @@ class Recipe(Settings):
     """What the threshold between predicted cases and controls maximises on validation rows."""
 
     @property
+    def engines(self) -> set[Engine | None]:
+        return {learner.trains_on for learner in self.learners}
+
+    @property
     def uses_h2o(self) -> bool:
-        return any(learner.uses_h2o for learner in self.learners)
+        return "h2o" in self.engines
 
     @property
     def multiclass(self) -> bool:

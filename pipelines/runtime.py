@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from pipelines.errors import EngineError
 from pipelines.threads import thread_count
 
 T = TypeVar("T")
@@ -21,10 +20,6 @@ class H2OAddress:
     url: str
     user: str | None = None
     password: str | None = field(default=None, repr=False)
-
-
-def _no_cluster() -> H2OAddress:
-    raise EngineError("This recipe trains on H2O: pass Runtime(h2o=...), see docs/python.md.")
 
 
 @dataclass
@@ -48,7 +43,7 @@ class _Shared:
 class Runtime:
     on_progress: Callable[[float, str], None] = lambda fraction, message: None
     """Gets the finished share of the whole job, which never falls, and what is being done now."""
-    h2o: Callable[[], H2OAddress] = _no_cluster
+    h2o: Callable[[], H2OAddress] | None = None
     """Called when a cluster is first needed; blocks until it is ready."""
     job: str = field(default_factory=lambda: secrets.token_hex(6))
     """Part of the name of each H2O key of this job."""

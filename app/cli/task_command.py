@@ -1,5 +1,6 @@
 """Running a task in this process, as a command."""
 
+import os
 import tempfile
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -87,13 +88,14 @@ def _run(task_type: type[Task], options: Mapping[str, Any]) -> None:
             draft = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=out, prefix=".writing-")))
         except OSError as error:
             raise InputError(f"--out {out}: cannot write there ({error.strerror}).") from None
-        cluster = {}
-        if task.uses_h2o:
+        cluster = None
+        # A configured cluster outlives the command, so even a model trained elsewhere is worth showing in its Flow.
+        if task.uses_h2o or os.environ.get("GENORISK_H2O_URL"):
             from app.h2o_cluster import cluster_for_command
 
-            cluster["h2o"] = stack.enter_context(cluster_for_command())
+            cluster = stack.enter_context(cluster_for_command())
         with progress_display() as on_progress:
-            result = task.run(inputs, draft, Runtime(on_progress, **cluster))
+            result = task.run(inputs, draft, Runtime(on_progress, cluster))
         written = [path.replace(out / path.name) for path in sorted(draft.iterdir())]
     for note in result.notes:
         click.echo(printable(note), err=True)

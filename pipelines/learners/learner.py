@@ -8,6 +8,7 @@ from typing import ClassVar
 from pipelines.data.cohort import Cohort
 from pipelines.data.covariates import fit_covariates, model_inputs
 from pipelines.data.training import Training
+from pipelines.engines.network_settings import Engine
 from pipelines.findings import Finding, Row
 from pipelines.fitted.form import Form, Values
 from pipelines.runtime import Runtime
@@ -34,8 +35,9 @@ class Learner(Settings):
     multiclass: ClassVar[bool] = True
 
     @property
-    def uses_h2o(self) -> bool:
-        return False
+    def trains_on(self) -> Engine | None:
+        """The engine that it needs, if any."""
+        return None
 
     def check(self, cohort: Cohort) -> None:
         """Raise `InputError` at submission if it cannot work on this cohort. Must be quick."""

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from pipelines.data.training import Training
-from pipelines.engines.network_settings import AutoencoderSettings, ClassifierSettings, Dropout, Rate, Width
+from pipelines.engines.network_settings import AutoencoderSettings, ClassifierSettings, Dropout, Engine, Rate, Width
+from pipelines.engines.trainer import Trainer, open_trainer
 from pipelines.findings import Finding, Row
 from pipelines.fitted.form import Values
 from pipelines.fitted.network import Layer
@@ -18,9 +19,6 @@ from pipelines.learners.classifier import Classifier
 from pipelines.learners.learner import Fitted, Learner, inputs_of
 from pipelines.runtime import Runtime
 from pipelines.schema import OneOrMore
-
-if TYPE_CHECKING:
-    from pipelines.engines.h2o.workspace import Workspace
 
 _PRETRAINING_SHARE = 0.25
 
@@ -31,7 +29,7 @@ class StackedAutoencoder(Learner):
     """Units in each layer of the stack. Widths that are not below the number of inputs are skipped."""
     pretraining: AutoencoderSettings = Field(default_factory=AutoencoderSettings)
     classifier: ClassifierSettings = Field(default_factory=ClassifierSettings)
-    """The layers on top of the stack, and the fine-tuning of the whole. Its activation is the stack's too."""
+    """The layers on top of the stack, and the fine-tuning of the whole. The stack shares its engine and activation."""
     stack_dropout: Dropout = 0.1
     """Dropout on the pretrained layers while they are fine-tuned."""
     rates: OneOrMore[Rate] | None = None
@@ -43,16 +41,14 @@ class StackedAutoencoder(Learner):
             raise ValueError("each of widths must be smaller than the one before")
         if self.rates and (len(self.rates) != len(self.widths) or self.classifier.adaptive_rate):
             raise ValueError("rates needs one value for each of widths, and classifier.adaptive_rate set to false")
+        self.pretraining.check_engine(self.trains_on)
         return self
 
     @property
-    def uses_h2o(self) -> bool:
-        return True
+    def trains_on(self) -> Engine:
+        return self.classifier.engine
 
     def fit(self, training: Training, runtime: Runtime) -> list[Fitted]:
-        from pipelines.engines.h2o.networks import StartingLayer, train_classifier
-        from pipelines.engines.h2o.workspace import open_workspace
-
         inputs, validation = inputs_of(training)
         widths = [width for width in self.widths if width < inputs.shape[1]]
         if not widths:
@@ -67,25 +63,25 @@ class StackedAutoencoder(Learner):
         centred = replace(unit_range, offset=unit_range.fill)
         scaled = centred.apply(inputs), centred.apply(validation)
         fine_tuning = runtime.part(_PRETRAINING_SHARE, 1)
-        stack: list[StartingLayer] = []
+        stack: list[Layer] = []
         table, futures = [], []
-        with open_workspace(runtime) as workspace, runtime.pool() as pool:
+        with open_trainer(self.trains_on, runtime) as trainer, runtime.pool() as pool:
             pretraining = runtime.part(0, _PRETRAINING_SHARE)
-            for layer, row in self.pretrain(workspace, unit_range.apply(inputs), widths, training.seed, pretraining):
+            for layer, row in self.pretrain(trainer, unit_range.apply(inputs), widths, training.seed, pretraining):
                 if not stack:
                     layer = replace(layer, biases=layer.biases + layer.weights @ unit_range.apply(unit_range.fill))
-                stack.append(StartingLayer.upload(workspace, layer, stack, self.stack_dropout))
+                stack.append(layer)
                 table.append(row)
                 futures.append(
                     pool.submit(
-                        train_classifier,
-                        workspace,
+                        trainer.classifier,
                         training,
                         scaled,
-                        self._fine_tuning_at(stack[-1].width),
+                        self._fine_tuning_at(len(layer.biases)),
                         fine_tuning.part((len(stack) - 1) / len(widths), len(stack) / len(widths)),
-                        name=f"stack-{stack[-1].width}",
+                        name=f"stack-{len(layer.biases)}",
                         stack=tuple(stack),
+                        stack_dropout=self.stack_dropout,
                     )
                 )
             results = [future.result() for future in futures]
@@ -96,15 +92,12 @@ class StackedAutoencoder(Learner):
         ]
 
     def pretrain(
-        self, workspace: "Workspace", inputs: Values, widths: list[int], seed: int, runtime: Runtime
+        self, trainer: Trainer, inputs: Values, widths: list[int], seed: int, runtime: Runtime
     ) -> Iterator[tuple[Layer, Row]]:
         """Each encoder as soon as it is trained on the activations of the one below, with its statistics."""
-        from pipelines.engines.h2o.networks import train_autoencoder
-
         costs = np.cumsum([0, *(lower * upper for lower, upper in pairwise([inputs.shape[1], *widths]))])
         for width, (start, stop) in zip(widths, pairwise(costs / costs[-1]), strict=True):
-            encoder, error = train_autoencoder(
-                workspace,
+            encoder, error = trainer.autoencoder(
                 inputs,
                 width,
                 self.classifier.activation,

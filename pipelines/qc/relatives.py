@@ -41,7 +41,9 @@ def pruned_columns(ledger: Ledger, settings: SampleQc) -> Indices:
         return columns
     founders = _is_founder(ledger.cohort.samples)[ledger.rows]
     measured = cohort.take_rows(founders) if founders.sum() > 1 else cohort
-    return columns[prune(measured.take_columns(columns), window=settings.ld_window, step=settings.ld_step, max_r2=settings.ld_r2)]
+    return columns[
+        prune(measured.take_columns(columns), window=settings.ld_window, step=settings.ld_step, max_r2=settings.ld_r2)
+    ]
 
 
 def _is_founder(samples: Samples) -> NDArray[np.bool_]:

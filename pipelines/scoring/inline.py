@@ -205,7 +205,7 @@ def _read_call(text: str, alleles: tuple[str, str]) -> tuple[float | None, float
     counted, other = alleles
 
     def copies(pair: list[str]) -> float | None:
-        fits = other in UNKNOWN_ALLELES and all(map(is_bases, pair)) or set(pair) <= {counted, other}
+        fits = (other in UNKNOWN_ALLELES and all(map(is_bases, pair))) or set(pair) <= {counted, other}
         return pair.count(counted) if fits and len(pair) == 2 and counted not in UNKNOWN_ALLELES else None
 
     direct = None if text in _NO_CALL else copies(called)

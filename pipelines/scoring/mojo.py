@@ -1,4 +1,4 @@
-"""Exporting a network as an H2O MOJO that needs no preprocessing outside it."""
+"""A model as an H2O network that needs no preprocessing outside it: a MOJO, or an entry in Flow."""
 
 import tempfile
 import zipfile
@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from pipelines.engines.h2o.keys import finished_key, retire_old_models
 from pipelines.engines.h2o.publish import publish_network
 from pipelines.engines.h2o.workspace import class_names, input_names, open_workspace
-from pipelines.errors import InputError
+from pipelines.errors import EngineError, InputError
 from pipelines.fitted.calibration import Calibration
 from pipelines.fitted.form import Values
 from pipelines.fitted.network import Network
@@ -52,6 +53,22 @@ def write_mojo(model: Model, path: Path, runtime: Runtime) -> None:
         )
         mojo.write(Path(folder, "inputs.tsv"), "genorisk/inputs.tsv")
         mojo.writestr("genorisk/README.txt", _README.format(classes=classes))
+
+
+def show_in_flow(model: Model, recipe_name: str, runtime: Runtime) -> list[str]:
+    """Load a network that H2O did not train, if the model is one. A failure costs only the returned note."""
+    try:
+        network, means = fold_into_network(model)
+    except InputError:
+        return []
+    key = finished_key(runtime.job, f"{recipe_name} {model.name}")
+    try:
+        with open_workspace(runtime) as workspace, workspace.unless_finished(key):
+            publish_network(workspace, network, means, model.threshold, key)
+            retire_old_models(workspace.connection)
+    except EngineError as error:
+        return [f"The model is stored, but could not be shown in Flow: {error}"]
+    return []
 
 
 def fold_into_network(model: Model) -> tuple[Network, Values]:

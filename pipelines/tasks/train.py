@@ -9,6 +9,7 @@ from pydantic import Discriminator, Field, Tag, model_validator
 
 from pipelines.data.dataset import Dataset
 from pipelines.data.roles import Roles, Subjects, assign_roles, find_trait
+from pipelines.engines.network_settings import require_torch
 from pipelines.errors import InputError, some_of
 from pipelines.recipe import DEFAULT_RECIPE, Recipe, load_preset
 from pipelines.runtime import Runtime
@@ -51,6 +52,8 @@ class TrainTask(Task, Roles):
 
     def check(self, inputs: Inputs) -> None:
         recipe = self.resolved_recipe()
+        if "torch" in recipe.engines:
+            require_torch()
         subjects = self._subjects(inputs.dataset, recipe)
         for step in recipe.steps:
             step.check(subjects.cohort)
@@ -66,6 +69,7 @@ class TrainTask(Task, Roles):
         from pipelines.provenance import describe_run
         from pipelines.report.page import write_page
         from pipelines.report.study import study_sections
+        from pipelines.scoring.mojo import show_in_flow
         from pipelines.study import run_study
         from pipelines.summary import leaderboard_rows, summarise, write_predictions
 
@@ -90,6 +94,8 @@ class TrainTask(Task, Roles):
         findings = [finding.as_json() for finding in study.findings]
         write_json(out / "metrics.json", {**metrics, "findings": findings, "seconds": runtime.seconds})
         notes = [*subjects.notes, *(f"{name}: {reason}" for name, reason in study.skipped.items())]
+        if "torch" in recipe.engines and runtime.h2o is not None:
+            notes += show_in_flow(study.model, recipe.name, runtime.part(0.98, 1))
         return Result({"best": study.best, "seconds": runtime.seconds}, leaderboard_rows(metrics), notes)
 
     def _subjects(self, dataset: Dataset, recipe: Recipe) -> Subjects:

@@ -58,7 +58,9 @@ def test_folds_can_come_from_a_column(genorisk, small_files, tmp_path):
 
 
 def test_a_threshold_that_selects_nothing_is_reported(genorisk, small_files, tmp_path):
-    done = genorisk("run", small_files.prefix, "--recipe", "linear", "--set", "thresholds=1e-3,1e-300", "--out", tmp_path)
+    done = genorisk(
+        "run", small_files.prefix, "--recipe", "linear", "--set", "thresholds=1e-3,1e-300", "--out", tmp_path
+    )
     metrics = results(tmp_path)[0]
     assert [model["name"] for model in metrics["models"]] == ["p<0.001 logistic"]
     assert metrics["skipped"] == [{"name": "p<1e-300", "reason": "No feature was selected."}]
@@ -73,9 +75,13 @@ def test_with_nothing_selected_the_model_is_the_prevalence(genorisk, small_files
 
 
 def test_a_recipe_file_is_run_and_the_seed_repeats_it(genorisk, small_files, tmp_path):
-    (tmp_path / "mine.toml").write_text('[[steps]]\nkind = "association"\nmax_variants = 7\n[[learners]]\nkind = "logistic"\n')
+    (tmp_path / "mine.toml").write_text(
+        '[[steps]]\nkind = "association"\nmax_variants = 7\n[[learners]]\nkind = "logistic"\n'
+    )
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
-        genorisk("run", small_files.prefix, "--recipe", tmp_path / "mine.toml", "--seed", seed, "--out", tmp_path / name)
+        genorisk(
+            "run", small_files.prefix, "--recipe", tmp_path / "mine.toml", "--seed", seed, "--out", tmp_path / name
+        )
     first, again, other = ((tmp_path / name / "model.zip").read_bytes() for name in "abc")
     assert first == again != other
     assert best_of(results(tmp_path / "a")[0])["features"] == 7
@@ -115,7 +121,9 @@ def test_a_failed_run_leaves_earlier_results_whole(genorisk, small_files, tmp_pa
 
 
 def test_help_imports_no_engine_kernel_or_plotting():
-    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "app", "--help"], capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "app", "--help"], capture_output=True, text=True, check=True
+    )
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert {"run", "qc", "assoc", "epistasis", "predict", "simulate", "serve"} <= set(done.stdout.split())
     assert not imported & {"h2o", "torch", "numba", "matplotlib", "pandas", "sklearn", "dbos", "fastapi"}

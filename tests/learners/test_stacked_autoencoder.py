@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from pipelines.data.roles import Roles, assign_roles
+from pipelines.engines.h2o.networks import H2OTrainer
 from pipelines.engines.h2o.workspace import open_workspace
 from pipelines.fitted.form import apply_all
 from pipelines.fitted.scaling import Scaling
@@ -24,7 +25,10 @@ def test_the_classifier_starts_from_the_activations_of_the_stack(training, h2o_a
     inputs, validation = inputs_of(training)
     unit_range = Scaling.unit_range(inputs)
     with open_workspace(runtime) as workspace:
-        stack = [layer for layer, _ in learner.pretrain(workspace, unit_range.apply(inputs), [30, 20, 12], 0, runtime)]
+        stack = [
+            layer
+            for layer, _ in learner.pretrain(H2OTrainer(workspace), unit_range.apply(inputs), [30, 20, 12], 0, runtime)
+        ]
         scaling, network = learner.fit(training, runtime)[-1].forms
         [model] = [key for key in workspace.connection.keys("Models") if key.endswith(f"stack-12_{runtime.job}")]
         frame = workspace.upload(scaling.apply(validation))
@@ -59,7 +63,7 @@ def test_the_sparsity_term_lowers_the_mean_activation(training, h2o_address):
         dense, sparse = (
             next(
                 StackedAutoencoder(pretraining={"sparsity_beta": beta, "epochs": 10}).pretrain(
-                    workspace, inputs, [30], 0, runtime
+                    H2OTrainer(workspace), inputs, [30], 0, runtime
                 )
             )[1]
             for beta in (0, 3)

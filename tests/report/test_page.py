@@ -12,11 +12,23 @@ def test_users_text_stays_text(tmp_path):
     assert page.count("&lt;script&gt;") == 6
 
 
-def test_a_training_report_holds_its_tables_and_curves_and_loads_nothing(genorisk, small_files, h2o_address, tmp_path, monkeypatch):
+def test_a_training_report_holds_its_tables_and_curves_and_loads_nothing(
+    genorisk, small_files, h2o_address, tmp_path, monkeypatch
+):
     for name, value in vars(h2o_address()).items():
         monkeypatch.setenv(f"GENORISK_H2O_{name.upper()}", value)
-    assert genorisk("run", small_files.prefix, "--recipe", "preterm-baseline", "--set", "epochs=3", "--out", tmp_path).returncode == 0
+    assert (
+        genorisk(
+            "run", small_files.prefix, "--recipe", "preterm-baseline", "--set", "epochs=3", "--out", tmp_path
+        ).returncode
+        == 0
+    )
     page = (tmp_path / "report.html").read_text()
-    for expected in ("Test rows", "Validation rows", "ROC curves on test rows", "p&lt;5e-08 4x10: logloss and AUC by epoch"):
+    for expected in (
+        "Test rows",
+        "Validation rows",
+        "ROC curves on test rows",
+        "p&lt;5e-08 4x10: logloss and AUC by epoch",
+    ):
         assert expected in page
     assert {source[:5] for source in re.findall(r'(?:src|href)="([^"]*)', page)} == {"data:"}

@@ -1,7 +1,8 @@
-"""Dense classifiers and autoencoders on H2O. Inputs are already imputed and scaled."""
+"""Dense classifiers and autoencoders on H2O."""
 
+import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -35,118 +36,114 @@ _ALWAYS = {
     "regression_stop": -1,
     "export_weights_and_biases": True,
     "quiet_mode": True,
+    # Gains tables start two jobs at every scoring, and H2O never forgets a job.
+    "gainslift_bins": 0,
 }
 
 
 @dataclass(frozen=True)
-class StartingLayer:
-    """A hidden layer's initial values on the cluster, and its dropout."""
+class H2OTrainer:
+    workspace: Workspace
+    _uploaded: dict[tuple[Layer, float], tuple[str, str]] = field(default_factory=dict)
+    _uploading: threading.Lock = field(default_factory=threading.Lock)
 
-    weights: str
-    biases: str
-    width: int
-    dropout: float
-
-    @classmethod
-    def upload(
-        cls, workspace: Workspace, layer: Layer, below: Sequence["StartingLayer"], dropout: float
-    ) -> "StartingLayer":
+    def classifier(
+        self,
+        training: Training,
+        inputs: tuple[Values, Values],
+        settings: ClassifierSettings,
+        runtime: Runtime,
+        *,
+        name: str,
+        stack: Sequence[Layer] = (),
+        stack_dropout: float = 0.0,
+    ) -> tuple[Network, list[Row]]:
+        workspace = self.workspace
+        # Frames of its own: H2O names a scoring sample after its frame, so models that share one remove each other's.
+        training_frame = workspace.upload(inputs[0], training.labels, len(training.classes))
+        validation_frame = workspace.upload(inputs[1], training.validation_labels, len(training.classes))
+        key = finished_key(runtime.job, f"{runtime.flow_name} {name}") if runtime.flow_name else workspace.new_key()
+        dropouts = [stack_dropout] * len(stack) + [settings.dropout] * len(settings.hidden)
         # When scoring, H2O multiplies each hidden output by 1 - dropout; the next layer has to undo that.
-        kept = 1 - below[-1].dropout if below else 1
-        weights, biases = workspace.upload(layer.weights / kept), workspace.upload(layer.biases[:, None])
-        return cls(weights, biases, len(layer.biases), dropout)
+        starts = [self._frames_of(layer, 1 - dropout) for layer, dropout in zip(stack, [0, *dropouts], strict=False)]
+        random_layers = [""] * (len(settings.hidden) + 1)
+        parameters = {
+            **_ALWAYS,
+            **_optimiser(settings),
+            "model_id": key,
+            "training_frame": training_frame,
+            "validation_frame": validation_frame,
+            "response_column": LABEL_COLUMN,
+            "hidden": [len(layer.biases) for layer in stack] + list(settings.hidden),
+            "activation": f"{settings.activation.title()}WithDropout",
+            "hidden_dropout_ratios": dropouts,
+            "input_dropout_ratio": settings.input_dropout,
+            "initial_weights": [weights for weights, _ in starts] + random_layers if stack else None,
+            "initial_biases": [biases for _, biases in starts] + random_layers if stack else None,
+            "epochs": settings.epochs,
+            "stopping_rounds": settings.patience,
+            "stopping_metric": settings.stopping_metric,
+            "overwrite_with_best_model": True,
+            "score_each_iteration": True,
+            "score_training_samples": 300,
+            "seed": training.seed,
+        }
+        with workspace.unless_finished(key):
+            output = workspace.train("deeplearning", parameters, runtime, f"Training {name}")
+            network = Network(_layers(workspace, output, settings.activation, dropouts))
+            gap = np.abs(network.apply(inputs[1]) - workspace.predict(key, validation_frame)).max()
+            if not gap < _AGREEMENT:
+                raise EngineError(f"The weights read back from H2O miss its own predictions by {gap:.2g}.")
+            # Exported weights are frames of their own, which would crowd Flow.
+            workspace.remove(
+                training_frame, validation_frame, *(frame["name"] for frame in output["weights"] + output["biases"])
+            )
+        if runtime.flow_name:
+            retire_old_models(workspace.connection)
+        else:
+            workspace.remove(key)
+        return network, _history(output["scoring_history"])
 
+    def autoencoder(
+        self,
+        inputs: Values,
+        width: int,
+        activation: Activation,
+        settings: AutoencoderSettings,
+        runtime: Runtime,
+        *,
+        seed: int,
+    ) -> tuple[Layer, float]:
+        workspace = self.workspace
+        key, frame = workspace.new_key(), workspace.upload(inputs)
+        parameters = {
+            **_ALWAYS,
+            **_optimiser(settings),
+            "model_id": key,
+            "training_frame": frame,
+            "autoencoder": True,
+            "hidden": [width],
+            "activation": activation.title(),
+            "average_activation": settings.average_activation,
+            "sparsity_beta": settings.sparsity_beta,
+            "epochs": settings.epochs,
+            "stopping_rounds": 0,
+            "overwrite_with_best_model": False,
+            "score_training_samples": 200,
+            "seed": seed,
+        }
+        output = workspace.train("deeplearning", parameters, runtime, f"Pretraining the layer of {width}")
+        encoder = _layer(workspace, output, 0, activation, 1)
+        workspace.remove(key, frame)
+        return encoder, output["training_metrics"]["MSE"]
 
-def train_classifier(
-    workspace: Workspace,
-    training: Training,
-    inputs: tuple[Values, Values],
-    settings: ClassifierSettings,
-    runtime: Runtime,
-    *,
-    name: str,
-    stack: Sequence[StartingLayer] = (),
-) -> tuple[Network, list[Row]]:
-    """`settings.hidden` starts at random on top of `stack`. Returns the best epoch, and the history.
-
-    `inputs` are those of the training and of the validation rows.
-    """
-    # Frames of its own: H2O names a scoring sample after its frame, so models that share one remove each other's.
-    training_frame = workspace.upload(inputs[0], training.labels, len(training.classes))
-    validation_frame = workspace.upload(inputs[1], training.validation_labels, len(training.classes))
-    key = finished_key(runtime.job, f"{runtime.flow_name} {name}") if runtime.flow_name else workspace.new_key()
-    dropouts = [layer.dropout for layer in stack] + [settings.dropout] * len(settings.hidden)
-    random_layers = [""] * (len(settings.hidden) + 1)
-    parameters = {
-        **_ALWAYS,
-        **_optimiser(settings),
-        "model_id": key,
-        "training_frame": training_frame,
-        "validation_frame": validation_frame,
-        "response_column": LABEL_COLUMN,
-        "hidden": [layer.width for layer in stack] + list(settings.hidden),
-        "activation": f"{settings.activation.title()}WithDropout",
-        "hidden_dropout_ratios": dropouts,
-        "input_dropout_ratio": settings.input_dropout,
-        "initial_weights": [layer.weights for layer in stack] + random_layers if stack else None,
-        "initial_biases": [layer.biases for layer in stack] + random_layers if stack else None,
-        "epochs": settings.epochs,
-        "stopping_rounds": settings.patience,
-        "stopping_metric": settings.stopping_metric,
-        "overwrite_with_best_model": True,
-        "score_each_iteration": True,
-        "score_training_samples": 300,
-        "seed": training.seed,
-    }
-    with workspace.unless_finished(key):
-        output = workspace.train("deeplearning", parameters, runtime, f"Training {name}")
-        network = Network(_layers(workspace, output, settings.activation, dropouts))
-        gap = np.abs(network.apply(inputs[1]) - workspace.predict(key, validation_frame)).max()
-        if not gap < _AGREEMENT:
-            raise EngineError(f"The weights read back from H2O miss its own predictions by {gap:.2g}.")
-        # Exported weights are frames of their own, which would crowd Flow.
-        workspace.remove(
-            training_frame, validation_frame, *(frame["name"] for frame in output["weights"] + output["biases"])
-        )
-    if runtime.flow_name:
-        retire_old_models(workspace.connection)
-    else:
-        workspace.remove(key)
-    return network, _history(output["scoring_history"])
-
-
-def train_autoencoder(
-    workspace: Workspace,
-    inputs: Values,
-    width: int,
-    activation: Activation,
-    settings: AutoencoderSettings,
-    runtime: Runtime,
-    *,
-    seed: int,
-) -> tuple[Layer, float]:
-    """One hidden layer. Returns the encoder and its mean squared reconstruction error on `inputs`."""
-    key, frame = workspace.new_key(), workspace.upload(inputs)
-    parameters = {
-        **_ALWAYS,
-        **_optimiser(settings),
-        "model_id": key,
-        "training_frame": frame,
-        "autoencoder": True,
-        "hidden": [width],
-        "activation": activation.title(),
-        "average_activation": settings.average_activation,
-        "sparsity_beta": settings.sparsity_beta,
-        "epochs": settings.epochs,
-        "stopping_rounds": 0,
-        "overwrite_with_best_model": False,
-        "score_training_samples": 200,
-        "seed": seed,
-    }
-    output = workspace.train("deeplearning", parameters, runtime, f"Pretraining the layer of {width}")
-    encoder = _layer(workspace, output, 0, activation, 1)
-    workspace.remove(key, frame)
-    return encoder, output["training_metrics"]["MSE"]
+    def _frames_of(self, layer: Layer, kept: float) -> tuple[str, str]:
+        """A pretrained layer's weights and biases, uploaded once for all depths."""
+        with self._uploading:
+            if (layer, kept) not in self._uploaded:
+                upload = self.workspace.upload
+                self._uploaded[layer, kept] = upload(layer.weights / kept), upload(layer.biases[:, None])
+            return self._uploaded[layer, kept]
 
 
 def _optimiser(settings: Optimiser) -> dict[str, Any]:

@@ -120,6 +120,8 @@ class Workspace:
 
 @contextmanager
 def open_workspace(runtime: Runtime) -> Iterator[Workspace]:
+    if runtime.h2o is None:
+        raise EngineError("This needs an H2O cluster: pass Runtime(h2o=...), see docs/python.md.")
     with runtime.timed("h2o_start"):
         address = runtime.h2o()
     with Connection(address) as connection:

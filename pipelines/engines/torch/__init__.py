@@ -1,0 +1,1 @@
+"""Training with PyTorch, on CUDA when present. The only package that imports torch."""

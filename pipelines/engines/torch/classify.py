@@ -1,0 +1,66 @@
+"""Training any module that gives a logit per class."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pipelines.engines.torch.loop import train
+from pipelines.findings import Row
+from pipelines.runtime import Runtime
+
+_TRAINING_ROWS_SCORED = 300
+
+
+def train_on_labels(
+    module: nn.Module,
+    optimiser: torch.optim.Optimizer,
+    training: tuple[Tensor, Tensor],
+    validation: tuple[Tensor, Tensor],
+    runtime: Runtime,
+    *,
+    message: str,
+    batch_size: int,
+    epochs: int,
+    patience: int,
+    stop_on_errors: bool = False,
+    penalty: Callable[[], Tensor] | None = None,
+) -> list[Row]:
+    """Minimise cross-entropy on (inputs, labels); returns the history that reports draw."""
+    inputs, labels = training
+    sample = torch.randperm(len(labels))[:_TRAINING_ROWS_SCORED].to(labels.device)
+
+    def batch_loss(rows: Tensor) -> Tensor:
+        loss = functional.cross_entropy(module(inputs[rows]), labels[rows])
+        return loss if penalty is None else loss + penalty()
+
+    def validate() -> tuple[Tensor, Row]:
+        row = {}
+        for name, (values, truth) in (("training", (inputs[sample], labels[sample])), ("validation", validation)):
+            logits = torch.cat([module(batch) for batch in values.split(max(batch_size, 256))])
+            loss = functional.cross_entropy(logits, truth)
+            row[f"{name}_logloss"] = loss.item()
+            if logits.shape[1] == 2:
+                row[f"{name}_auc"] = _rank_auc(logits[:, 1] - logits[:, 0], truth == 1)
+        return (logits.argmax(dim=1) != truth).float().mean() if stop_on_errors else loss, row
+
+    return train(
+        module,
+        optimiser,
+        batch_loss,
+        runtime,
+        message=message,
+        n_rows=len(labels),
+        batch_size=batch_size,
+        epochs=epochs,
+        validate=validate,
+        patience=patience,
+    )
+
+
+def _rank_auc(scores: Tensor, is_case: Tensor) -> float:
+    """For learning curves only, on the device; reported metrics come from `pipelines.evaluation`."""
+    controls, cases = scores[~is_case].sort().values, scores[is_case]
+    wins = torch.searchsorted(controls, cases) + torch.searchsorted(controls, cases, right=True)
+    return (wins.sum() / (2 * len(controls) * len(cases))).item()
