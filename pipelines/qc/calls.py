@@ -1,31 +1,29 @@
 """What the sample checks and the variant filters both need to know about calls."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.data.cohort import Cohort
 from pipelines.data.features import Features, Inheritance
-from pipelines.data.matrix import Indices, PackedMatrix
+from pipelines.data.matrix import Indices, Matrix, PackedMatrix
 from pipelines.qc.settings import PROTOCOL_MAX_MISSING
-from pipelines.threads import blocks, in_threads
+from pipelines.threads import for_each_block
 
 _LADDER = (PROTOCOL_MAX_MISSING, 0.05, 0.1, 0.2)
 _TOLERATED_LOSS = 0.05
 _CHANCE_SD = 4
 
 
-def with_nearest_calls(cohort: Cohort) -> Cohort:
+def nearest_calls(matrix: Matrix) -> PackedMatrix:
     """Dosages rounded to genotypes. Hard calls would count every uncertain dosage as a failed assay."""
-    matrix = cohort.matrix
     if isinstance(matrix, PackedMatrix):
-        return cohort
-    pieces = in_threads(
-        lambda block: PackedMatrix.from_dosages(np.rint(matrix.take_columns(block).dense())).stored,
-        blocks(matrix.shape[1], matrix.block_size),
-    )
-    return replace(cohort, matrix=PackedMatrix.of(np.concatenate(list(pieces)), matrix.shape[0]))
+        return matrix
+    packed = np.empty((matrix.shape[1], (matrix.shape[0] + 3) // 4), np.uint8)
+
+    def round_block(block: slice) -> None:
+        packed[block] = PackedMatrix.from_dosages(np.rint(matrix.take_columns(block).dense())).stored
+
+    for_each_block(round_block, len(packed), matrix.block_size)
+    return PackedMatrix.of(packed, matrix.shape[0])
 
 
 def has_map(features: Features) -> bool:

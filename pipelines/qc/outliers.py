@@ -19,7 +19,7 @@ from pipelines.stats.sample_stats import (
 )
 
 _FEWEST_X_VARIANTS = 100
-_FEWEST_X_MEGABASES = 10
+_SEX_GAP = 0.2
 _FEWEST_HET_CALLS = 200
 _FEWEST_HET_SAMPLES = 20
 _FAILED_ASSAY_EXCESS = 0.1
@@ -48,8 +48,7 @@ def check_sex(ledger: Ledger, settings: SampleQc, runtime: Runtime) -> None:
         return ledger.skip("sex", "no sample has a recorded sex")
     called = np.select([f > settings.min_male_f, f < settings.max_female_f], [MALE, FEMALE], 0)
     opposite = (called != recorded) & (called != 0) & (recorded != 0)
-    if not settings.to_the_letter and _is_one_region(on_x.features.positions[usable]):
-        # Many women are homozygous throughout one region. No man is heterozygous there.
+    if not settings.to_the_letter and _shades_into_men(f[recorded == FEMALE], settings.min_male_f):
         called[opposite & (recorded == FEMALE)] = 0
         opposite &= recorded == MALE
     ledger.flag("sex_opposite", opposite)
@@ -63,8 +62,10 @@ def check_sex(ledger: Ledger, settings: SampleQc, runtime: Runtime) -> None:
     return ledger.remove("sex", opposite, rule, "check_sex")
 
 
-def _is_one_region(positions: NDArray[np.int64]) -> bool:
-    return bool(np.ptp(positions) < _FEWEST_X_MEGABASES * 1e6)
+def _shades_into_men(women_f: NDArray[np.float64], min_male_f: float) -> bool:
+    """On one short region, or with inbreeding, women's F runs up to 1 without a gap, and proves nothing."""
+    in_gap = (women_f > min_male_f - _SEX_GAP) & (women_f <= min_male_f)
+    return bool(in_gap.sum() > max(2, 0.02 * len(women_f)))
 
 
 def check_missing(ledger: Ledger, settings: SampleQc, runtime: Runtime) -> None:

@@ -1,6 +1,6 @@
 """The sample checks that come before the split. They see no labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from pipelines.data.cohort import Cohort
 from pipelines.data.pairs import Pairs
 from pipelines.findings import Finding
 from pipelines.qc import outliers
-from pipelines.qc.calls import has_map, with_nearest_calls
+from pipelines.qc.calls import has_map, nearest_calls
 from pipelines.qc.exclusions import check_places, named_samples
 from pipelines.qc.groups import Grouping, build_groups
 from pipelines.qc.ledger import HEAVY_LOSS, Ledger, check_rows
@@ -111,7 +111,7 @@ def inspect_samples(
         if len(ledger.checks[-1].removed):
             columns = np.delete(columns, ledger.checks[-1].removed)
             cohort = cohort.take_columns(columns)
-        ledger.cohort = with_nearest_calls(cohort)
+        ledger.cohort = replace(cohort, matrix=nearest_calls(cohort.matrix))
         relatives = _run_checks(ledger, settings, runtime)
 
     duplicates = measured = None

@@ -1,23 +1,18 @@
 """Exact tests on every variant. A p-value of `below` or more is only a lower bound, and itself at least `below`."""
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.kernels import exact_tests
-from pipelines.threads import for_each_block
-
-_BLOCK = 1 << 16
 
 
 def hardy_weinberg_p(counts: NDArray[np.int32], below: float = 1.0) -> NDArray[np.float64]:
     """The test of Wigginton et al. (2005) on (variants, 4) counts of dosages 0, 1, 2 and of missing calls."""
     out = np.empty(len(counts))
-    table = _log_factorials(6 * int(counts.max(initial=0)))
-    for_each_block(
-        lambda block: exact_tests.hardy_weinberg(np.ascontiguousarray(counts[block]), table, below, out[block]),
-        len(out),
-        _BLOCK,
-    )
+    counts = np.ascontiguousarray(counts)
+    exact_tests.hardy_weinberg(counts, _log_factorials((6 * int(counts.max(initial=0))).bit_length()), below, out)
     return out
 
 
@@ -26,14 +21,10 @@ def fisher_p(
 ) -> NDArray[np.float64]:
     """Fisher's test of `first` out of `sizes[0]` against `second` out of `sizes[1]`."""
     out = np.empty(len(first))
-    table = _log_factorials(sum(sizes))
-    for_each_block(
-        lambda block: exact_tests.fisher(first[block].copy(), second[block].copy(), sizes, table, below, out[block]),
-        len(out),
-        _BLOCK,
-    )
+    exact_tests.fisher(first.copy(), second.copy(), sizes, _log_factorials(sum(sizes).bit_length()), below, out)
     return out
 
 
-def _log_factorials(largest: int) -> NDArray[np.float64]:
-    return np.log(np.maximum(1, np.arange(largest + 1)), dtype=np.longdouble).cumsum().astype(np.float64)
+@cache
+def _log_factorials(bits: int) -> NDArray[np.float64]:
+    return np.log(np.maximum(1, np.arange(2**bits)), dtype=np.longdouble).cumsum().astype(np.float64)
