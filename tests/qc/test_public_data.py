@@ -16,6 +16,7 @@ from pipelines.tasks.task import Inputs
 
 def by_step(path):
     removed = pd.read_csv(path, sep="\t", dtype=str)
+    removed["id"] = removed["id"].str.removeprefix("'")  # guards the id "---" in a spreadsheet
     return {step: sorted(ids) for step, ids in removed.groupby("step")["id"] if step not in {"unplaced", "excluded"}}
 
 

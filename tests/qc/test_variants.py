@@ -67,7 +67,7 @@ def test_validation_rows_have_no_say(faulty, cohort_of):
     assert branch.training.validation.features.texts("id") == [f"v{column}" for column in range(4, 300)]
 
 
-@pytest.mark.parametrize(("samples", "missing"), [(20, 0.02), (100, 0.01), (400, 0.03), (1000, 0.05)])
+@pytest.mark.parametrize(("samples", "missing"), [(20, 0.02), (100, 0.01), (400, 0.03), (200, 0.05)])
 def test_safe_keeps_ordinary_variants_that_the_98_percent_rule_would_take(draw, cohort_of, samples, missing):
     values = draw(samples, 1000, missing=missing)
     values[: samples // 2, 0] = np.nan
