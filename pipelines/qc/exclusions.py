@@ -28,14 +28,13 @@ def named_samples(samples: Samples, settings: SampleQc) -> NDArray[np.bool_]:
 
 
 def check_places(features: Features, settings: SampleQc) -> Check:
-    unplaced = np.flatnonzero((features.inheritance == Inheritance.UNPLACED) | (features.positions < 0))
+    lacks_position = (features.positions <= 0) & (features.positions > 0).any()
+    unplaced = np.flatnonzero((features.inheritance == Inheritance.UNPLACED) | lacks_position)
     by_default = settings.to_the_letter or (settings.profile == "safe" and len(unplaced) <= HEAVY_LOSS * len(features))
     if len(unplaced) == len(features):
         reason = "no variant has a place"
     elif settings.drop_unplaced or (settings.drop_unplaced is None and by_default):
-        return Check(
-            "variant", "unplaced", unplaced, len(features) - len(unplaced), "chromosome 0 or a negative position"
-        )
+        return Check("variant", "unplaced", unplaced, len(features) - len(unplaced), "chromosome 0, or no position")
     else:
         reason = f"{len(unplaced):,} variants without a place are kept (drop_unplaced)"
     return Check("variant", "unplaced", unplaced[:0], len(features), reason, applied=False)

@@ -20,7 +20,7 @@ class SampleQc(Settings):
     exclude_pattern: tuple[str, ...] = ()
     """The same by shell pattern, such as `NA*`."""
     drop_unplaced: bool | None = None
-    """Drop variants on chromosome 0 or at a negative position. [default: yes, if most have a place]"""
+    """Drop variants on chromosome 0 or without a position. [default: yes, if most have a place]"""
     check_sex: bool | None = None
     """Compare the recorded sex with the X chromosome. [default: yes]"""
     max_female_f: float = Field(0.2, ge=-1, le=1)

@@ -6,34 +6,44 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from pipelines.data.arrow import from_texts
 from pipelines.data.cohort import Cohort
-from pipelines.formats.tsv import write_tsv
+from pipelines.data.matrix import Indices
+from pipelines.formats.tsv import Coded, Rounded, write_tsv
 from pipelines.qc.ledger import Check
 from pipelines.qc.samples import Inspection
 
 _STATISTICS = ("missing", "heterozygosity", "sex_f", "pc1", "pc2")
+_PAIR_COLUMNS = ("first", "second", "kinship", "pi_hat", "ibs0", "duplicate", "same_group")
+_ANSWERS = ("false", "true", "")
 
 
 def write_removed(path: Path, cohort: Cohort, checks: Sequence[Check]) -> None:
     ids = [
-        pa.array(cohort.samples.id[check.removed], pa.string())
+        from_texts(cohort.samples.id[check.removed].tolist())
         if check.kind == "sample"
         else cohort.features.take(check.removed).table["id"].combine_chunks()
         for check in checks
+        if len(check.removed)
     ]
     owner = np.repeat(np.arange(len(checks)), [len(check.removed) for check in checks])
-    kinds, steps = pa.array([check.kind for check in checks]), pa.array([check.step for check in checks])
-    write_tsv(path, {"kind": kinds.take(owner), "id": pa.concat_arrays(ids), "step": steps.take(owner)})
+    write_tsv(
+        path,
+        {
+            "kind": Coded(owner, [check.kind for check in checks]),
+            "id": pa.concat_arrays([from_texts([]), *ids]),
+            "step": Coded(owner, [check.step for check in checks]),
+        },
+    )
 
 
 def write_samples(path: Path, inspection: Inspection) -> None:
     ledger = inspection.ledger
     samples = ledger.cohort.samples
-    removed_by, groups = np.full(len(samples), None), np.full(len(samples), None)
+    removed_by = np.full(len(samples), "", object)
     for check in ledger.checks:
         if check.kind == "sample":
             removed_by[check.removed] = check.step
-    groups[ledger.rows] = inspection.grouping.groups + 1
     flags: list[list[str]] = [[] for _ in range(len(samples))]
     for name, rows in ledger.flags.items():
         for row in rows:
@@ -42,31 +52,34 @@ def write_samples(path: Path, inspection: Inspection) -> None:
     write_tsv(
         path,
         {
-            "FID": samples.family,
-            "IID": samples.id,
+            "FID": from_texts(samples.family.tolist()),
+            "IID": from_texts(samples.id.tolist()),
             "sex": samples.sex,
-            **{name: ledger.statistics.get(name, unmeasured).astype(np.float32) for name in _STATISTICS},
-            "flags": [",".join(names) for names in flags],
-            "removed_by": pa.array(removed_by, pa.string()),
-            "group": pa.array(groups, pa.int64()),
+            **{name: Rounded(ledger.statistics.get(name, unmeasured)) for name in _STATISTICS},
+            "flags": from_texts([",".join(names) for names in flags]),
+            "removed_by": from_texts(removed_by.tolist()),
+            "group": from_texts([str(group or "") for group in _group_numbers(inspection).tolist()]),
         },
     )
 
 
 def write_related(path: Path, inspection: Inspection) -> None:
-    names = ("first", "second", "kinship", "pi_hat", "ibs0", "duplicate", "same_group")
     if inspection.relatives is None:
-        return write_tsv(path, {name: pa.array([], pa.string()) for name in names})
-    pairs, ledger = inspection.relatives.pairs, inspection.ledger
-    ids = pa.array(ledger.cohort.samples.id, pa.string())
-    groups = np.full(len(ids), -1)
-    groups[ledger.rows] = inspection.grouping.groups
-    first, second = groups[pairs.first], groups[pairs.second]
+        return write_tsv(path, dict.fromkeys(_PAIR_COLUMNS, from_texts([])))
+    pairs, ids = inspection.relatives.pairs, inspection.ledger.cohort.samples.id.tolist()
+    first, second = _group_numbers(inspection)[np.stack([pairs.first, pairs.second])]
     columns = [
-        ids.take(pairs.first),
-        ids.take(pairs.second),
-        *(values.round(4) for values in (pairs.kinship, pairs.pi_hat, pairs.ibs0)),
-        inspection.relatives.duplicates,
-        pa.array(first == second, mask=(first < 0) | (second < 0)),
+        Coded(pairs.first, ids),
+        Coded(pairs.second, ids),
+        *map(Rounded, (pairs.kinship, pairs.pi_hat, pairs.ibs0)),
+        Coded(inspection.relatives.duplicates.astype(np.int8), _ANSWERS),
+        Coded(np.where(first * second, first == second, _ANSWERS.index("")), _ANSWERS),
     ]
-    return write_tsv(path, dict(zip(names, columns, strict=True)))
+    return write_tsv(path, dict(zip(_PAIR_COLUMNS, columns, strict=True)))
+
+
+def _group_numbers(inspection: Inspection) -> Indices:
+    """For every sample: from 1, or 0 if it was removed."""
+    numbers = np.zeros(len(inspection.ledger.cohort.samples), np.int64)
+    numbers[inspection.ledger.rows] = inspection.grouping.groups + 1
+    return numbers

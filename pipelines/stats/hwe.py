@@ -18,7 +18,7 @@ _BLOCK = 1 << 14
 def ancestry_strata(scores: NDArray[np.float64] | None, n_samples: int) -> Indices:
     """K-means clusters of (samples, components) scores: more than there are populations, to follow admixture."""
     count = 0 if scores is None else min(4 * scores.shape[1], n_samples // _SAMPLES_PER_STRATUM, _MOST_STRATA)
-    if count < 2:
+    if scores is None or count < 2:
         return np.zeros(n_samples, np.int64)
     from scipy.cluster.vq import kmeans2
 

@@ -16,7 +16,8 @@ from pipelines.tasks.task import Inputs
 
 def by_step(path):
     removed = pd.read_csv(path, sep="\t", dtype=str)
-    removed["id"] = removed["id"].str.removeprefix("'")  # guards the id "---" in a spreadsheet
+    # PLINK's lists come from comparing ids, so they lack the variants that share this one.
+    removed = removed[~removed["id"].str.endswith("---")]
     return {step: sorted(ids) for step, ids in removed.groupby("step")["id"] if step not in {"unplaced", "excluded"}}
 
 
@@ -44,8 +45,9 @@ def test_anderson_follows_plink_on_hapmap_but_for_pairs_at_the_cut_off(run_qc, s
     assert len(set(ours["ibd"]) ^ set(reference["ibd"])) == 1
 
     gone = reference.pop("sex") + reference.pop("ibd")
-    run_qc("hapmap_families", profile="anderson", exclude=gone, check_sex=False, het_sd=0, related_pi_hat=0)
+    result = run_qc("hapmap_families", profile="anderson", exclude=gone, check_sex=False, het_sd=0, related_pi_hat=0)
     assert by_step(tmp_path / "removed.tsv") == reference
+    assert result.summary["variants"]["kept"] == 8575
 
 
 @pytest.mark.parametrize("name", ["cc_chr10", "asthma", "hs_mice"])

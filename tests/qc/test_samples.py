@@ -168,3 +168,10 @@ def test_uncertain_dosages_are_not_missing_calls(draw, cohort_of):
     values = draw(60, 1000)
     dosages = replace(cohort_of(values), matrix=DenseMatrix.of(0.3 + 0.7 * values))
     assert not inspect(dosages).ledger.statistics["missing"].any()
+
+
+def test_a_missing_position_counts_only_where_others_have_one(draw, cohort_of):
+    cohort = cohort_of(draw(30, 5))
+    for positions, kept in (([0, 1, 2, 3, 4], 4), ([0] * 5, 5)):
+        features = Features.of(list("abcde"), chrom=["1"] * 5, pos=positions)
+        assert len(inspect(replace(cohort, features=features)).columns) == kept
