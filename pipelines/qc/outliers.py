@@ -98,7 +98,7 @@ def check_missing(ledger: Ledger, settings: SampleQc, runtime: Runtime) -> None:
         return ledger.skip("mind", "turned off")
     rule = f"more than {limit:.3g} of calls are missing"
     if failed := int((~on_y).sum()) - judged:
-        rule += f", leaving out {failed:,} failed assays"
+        rule += f" (failed assays left out: {failed:,})"
     return ledger.remove("mind", rates > limit, rule, "max_sample_missing")
 
 

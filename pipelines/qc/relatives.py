@@ -102,7 +102,7 @@ def remove_duplicates(ledger: Ledger, settings: SampleQc, runtime: Runtime) -> R
         reason = "duplicates cannot be told from close relatives" if blurred else "duplicates are kept"
         ledger.skip("ibd", f"{reason}; {found}")
     else:
-        rule = f"one of each of {same.sum():,} duplicate pairs, with kinship of {duplicate:g} or more; {found}"
+        rule = f"one of each duplicate pair (kinship of {duplicate:g} or more); {found}"
         ledger.remove("ibd", _one_of_each(ledger, pairs.take(same), pairs.kinship[same]), rule, "duplicate_pi_hat")
     return relatives
 

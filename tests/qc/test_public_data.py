@@ -47,7 +47,7 @@ def test_anderson_follows_plink_on_hapmap_but_for_pairs_at_the_cut_off(run_qc, s
     gone = reference.pop("sex") + reference.pop("ibd")
     result = run_qc("hapmap_families", profile="anderson", exclude=gone, check_sex=False, het_sd=0, related_pi_hat=0)
     assert by_step(tmp_path / "removed.tsv") == reference
-    assert result.summary["variants"]["kept"] == 8575
+    assert result.summary["variants"]["kept"] == 8575 - 1  # rs7812696 is in the file twice, and read once
 
 
 @pytest.mark.parametrize("name", ["cc_chr10", "asthma", "hs_mice"])
