@@ -52,6 +52,7 @@ class Walk(NamedTuple):
     counts: NDArray[np.float32]
     """(classes, 3**order cells and 3 spare, ROW). A cell's number is its dosages in base 3, the partner's last."""
     cursor: NDArray[np.int64]
+    cell_bits: NDArray[np.uint64]
     members: NDArray[np.uint32]
     spans: NDArray[np.int64]
     tallies: NDArray[np.uint8]
@@ -82,6 +83,7 @@ def start_walk(panel: Panel, prefixes: NDArray[np.int64], first_partners: NDArra
         first_partners,
         _aligned((n_classes, 3 * groups, ROW), np.float32),
         np.array([-block, len(panel.tiles), block]),
+        np.empty((n_words, groups), np.uint64),
         np.empty((block, room), np.uint32),
         np.empty((block, n_classes, groups, 2), np.int64),
         _aligned((TILE,), np.uint8),
@@ -146,35 +148,39 @@ def _fill_tiles(planes: NDArray[np.uint8], first: int, stop: int, tiles: NDArray
 
 
 @inlined
-def _cell_word(panel: Panel, walk: Walk, prefix: int, cell: int, label: int, word: int) -> np.uint64:
-    """Of 64 samples, a class's members in a cell of the prefix; in the last cell are those with a missing call."""
-    inside = members = panel.classes[label, word]
-    uncalled = cell == walk.spans.shape[2] - 1
-    digits = np.uint64(cell)
-    for position in range(walk.prefixes.shape[1] - 1, -1, -1):
+def _split_word(panel: Panel, walk: Walk, prefix: int, members: np.uint64, word: int) -> None:
+    """Share 64 samples' `members` among the cells of the prefix. The last cell gets those with a missing call."""
+    cells, called, count = walk.cell_bits[word], members, 1
+    cells[0] = members
+    for position in range(walk.prefixes.shape[1]):
         planes = panel.planes[walk.prefixes[prefix, position]]
-        inside &= (
-            planes[0, word] | planes[1, word] | planes[2, word] if uncalled else planes[digits % np.uint64(3), word]
-        )
-        digits //= np.uint64(3)
-    return members ^ inside if uncalled else inside
+        none, one, two = planes[0, word], planes[1, word], planes[2, word]
+        called &= none | one | two
+        for cell in range(count - 1, -1, -1):
+            bits = cells[cell]
+            cells[3 * cell], cells[3 * cell + 1], cells[3 * cell + 2] = bits & none, bits & one, bits & two
+        count *= 3
+    cells[count] = members ^ called
 
 
 @inlined
 def _list_members(panel: Panel, walk: Walk, prefix: int, slot: int) -> None:
     """Set each cell's (start, size) in `spans` and list its samples. The largest gets a start of -1 and no list."""
-    spans, filled = walk.spans[slot], 0
+    spans, listed, filled = walk.spans[slot], walk.members[slot], 0
     for label in range(len(panel.classes)):
         first, stop = 0, panel.classes.shape[1]
         while first < stop and not panel.classes[label, first]:
             first += 1
         while first < stop and not panel.classes[label, stop - 1]:
             stop -= 1
+        for word in range(first, stop):
+            _split_word(panel, walk, prefix, panel.classes[label, word], word)
         largest = 0
         for cell in range(spans.shape[1]):
-            size = 0
-            for word in range(first, stop):
-                size += np.int64(popcount(_cell_word(panel, walk, prefix, cell, label, word)))
+            size, word = 0, first
+            while word < stop:
+                size += np.int64(popcount(walk.cell_bits[word, cell]))
+                word += 1
             spans[label, cell, 1] = size
             largest = cell if size > spans[label, largest, 1] else largest
         for cell in range(spans.shape[1]):
@@ -182,13 +188,13 @@ def _list_members(panel: Panel, walk: Walk, prefix: int, slot: int) -> None:
             if cell == largest or not spans[label, cell, 1]:
                 continue
             for word in range(first, stop):
-                bits = _cell_word(panel, walk, prefix, cell, label, word)
+                bits = walk.cell_bits[word, cell]
                 while bits:
-                    walk.members[slot, np.uint64(filled)] = 64 * word + lowest_bit(bits)
+                    listed[np.uint64(filled)] = 64 * word + lowest_bit(bits)
                     filled += 1
                     bits &= bits - np.uint64(1)
             while filled % _STRIDE:
-                walk.members[slot, filled] = panel.tiles.shape[2] - 1
+                listed[filled] = panel.tiles.shape[2] - 1
                 filled += 1
 
 

@@ -100,6 +100,30 @@ def _screen(counts: NDArray[np.float32], lane: int, limits: tuple[float, float, 
 
 
 @inlined
+def _rough_loss(table: NDArray[np.int64], odds: Floats, overall: float) -> float:
+    """A quick upper bound of the reduced model's loss: one member of it, from scaling the odds to each margin once."""
+    odds[:] = overall
+    stride = 1
+    while stride < len(table):
+        for outer in range(0, len(table), 3 * stride):
+            for first in range(outer, outer + stride):
+                # Half a sample on either side keeps the odds finite.
+                size, cases, expected = 1.0, 0.5, 0.5
+                for cell in (first, first + stride, first + 2 * stride):
+                    size += table[cell, 0] + table[cell, 1]
+                    cases += table[cell, 1]
+                    expected += (table[cell, 0] + table[cell, 1]) * odds[cell] / (1 + odds[cell])
+                factor = cases * (size - expected) / (expected * (size - cases))
+                for cell in (first, first + stride, first + 2 * stride):
+                    odds[cell] *= factor
+        stride *= 3
+    loss = 0.0
+    for cell in range(len(table)):
+        loss += (table[cell, 0] + table[cell, 1]) * log(1 + odds[cell]) - table[cell, 1] * log(odds[cell])
+    return loss
+
+
+@inlined
 def _loss_at(table: NDArray[np.int64], logits: Floats, length: float) -> float:
     loss = 0.0
     for cell in range(len(table)):
@@ -222,6 +246,8 @@ def _score(table: NDArray[np.int64], scorer: Scorer, cut_off: float, front: Floa
         return False
     inflation = sparse_inflation(table)
     floor = loss + inflation * cut_off / 2 if dominated and cut_off > 0 else -np.inf
+    if _rough_loss(table, scorer.logits[0], all_cases / all_controls) < floor:
+        return False
     reduced = _reduced_loss(table, scorer, log(all_cases / all_controls), null_loss, floor)
     out[STATISTIC] = max(0.0, 2 * (reduced - loss) / inflation)
     return reduced >= floor

@@ -21,7 +21,7 @@ ORDER_NAMES = {1: "single variants", 2: "pairs", 3: "triples"}
 _UNASKED_SHARE = 0.05
 _REGION = re.compile(r"([^:]+):(\d{1,18})-(\d{1,18})")
 _DIPLOID = (Inheritance.UNPLACED, Inheritance.AUTOSOMAL, Inheritance.PSEUDOAUTOSOMAL)
-_NANOSECONDS = {1: (1.0, 0.0), 2: (2.0, 1.0), 3: (15.0, 2.0)}
+_NANOSECONDS = {1: (1.0, 0.0), 2: (2.0, 1.5), 3: (18.0, 7.0)}
 """Per combination: for its scores, and for each thousand samples."""
 
 
