@@ -179,7 +179,7 @@ def _list_members(panel: Panel, walk: Walk, prefix: int, slot: int) -> None:
         for cell in range(spans.shape[1]):
             size, word = 0, first
             while word < stop:
-                size += np.int64(popcount(walk.cell_bits[word, cell]))
+                size += popcount(np.int64(walk.cell_bits[word, cell]))
                 word += 1
             spans[label, cell, 1] = size
             largest = cell if size > spans[label, largest, 1] else largest

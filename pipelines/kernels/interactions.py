@@ -47,6 +47,9 @@ class Found(NamedTuple):
     tables: NDArray[np.int64]
     scores: Floats
 
+    def take(self, rows: Any) -> "Found":
+        return Found(self.variants[rows], self.tables[rows], self.scores[rows])
+
 
 @inlined
 def _n_log2_n(count: Any) -> Any:

@@ -11,7 +11,7 @@ Floats = NDArray[np.float64]
 
 
 @inlined
-def _precedes(walk: Walk, prefix: int, partner: int, variants: NDArray[np.int64]) -> bool:
+def _precedes(walk: Walk, prefix: int, partner: np.int64, variants: NDArray[np.int64]) -> bool:
     for position in range(walk.prefixes.shape[1]):
         if walk.prefixes[prefix, position] != variants[position]:
             return walk.prefixes[prefix, position] < variants[position]

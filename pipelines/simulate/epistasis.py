@@ -70,7 +70,8 @@ def _draw_penetrance(order: int, maf: float, heritability: float, random: np.ran
     for _ in range(_ATTEMPTS):
         direction = random.normal(size=3**order) * frequencies
         corner = linprog(np.append(direction, -direction.sum()), A_eq=purity, b_eq=np.zeros(len(purity)), bounds=(0, 1))
-        cells, prevalence = corner.x[:-1].clip(0, 1).reshape((3,) * order), corner.x[-1]
+        unknowns = np.asarray(corner.x)
+        cells, prevalence = unknowns[:-1].clip(0, 1).reshape((3,) * order), unknowns[-1]
         reached = EpistasisModel(maf, cells, 1).heritability if 1e-6 < prevalence < 1 - 1e-6 else 0.0
         if reached >= heritability:
             return prevalence + (cells - prevalence) * np.sqrt(heritability / reached)

@@ -14,7 +14,7 @@ from pipelines.data.matrix import Indices
 from pipelines.data.training import Labels
 from pipelines.findings import Finding, Row
 from pipelines.fitted.genotype_cells import cell_numbers
-from pipelines.kernels.interactions import Found, sparse_inflation
+from pipelines.kernels.interactions import INFORMATION, Found, sparse_inflation
 from pipelines.runtime import Runtime
 from pipelines.stats.exhaustive import panel_of, parts_by_order
 from pipelines.stats.interaction_search import lower_order_design, search_order
@@ -155,14 +155,13 @@ def _interactions(
     chi2 = ((tables - expected) ** 2 / np.where(expected > 0, expected, 1)).sum(axis=(1, 2))
     freedom = np.maximum(1, (sizes > 0).sum(axis=1) - 1)
     # Sparse cells inflate Pearson's statistic where cases are rare, and the likelihood ratio where they are not.
-    weaker = np.minimum(chi2, 2 * log(2) * n * leaders.scores[:, 1])
+    weaker = np.minimum(chi2, 2 * log(2) * n * leaders.scores[:, INFORMATION])
     joint_p = np.minimum(1, chdtrc(freedom, weaker) * float(tests))
     ids = np.array(cohort.features.take(columns.ravel()).texts("id"), object).reshape(columns.shape)
     scores = np.column_stack([leaders.scores, chi2, chdtrc(freedom, chi2), joint_p]).tolist()
+    rest = [(*values, bool(flag)) for values, flag in zip(scores, on_front, strict=True)]
     return [
-        Interaction(
-            tuple(columns[row].tolist()), tuple(ids[row]), tables[row], tests, *scores[row], bool(on_front[row])
-        )
+        Interaction(tuple(columns[row].tolist()), tuple(ids[row]), tables[row], tests, *rest[row])
         for row in range(len(tables))
     ]
 

@@ -49,7 +49,7 @@ def search_order(
         while not over:
             count, over = find_interactions(panel, walk, scorer, *leaders.limits, _FOUND_PER_MERGE, found)
             if count:
-                leaders.merge(Found(*(column[:count] for column in found)))
+                leaders.merge(found.take(slice(count)))
 
     for _ in walk_all(panel, order, work, runtime):
         pass
@@ -77,13 +77,13 @@ class _Leaders:
         new.scores[:] = new.scores.round(6)
         new.scores[:, INFORMATION] = information
         with self._lock:
-            found = Found(*map(np.concatenate, zip(self.found, new, strict=True)))
+            found = Found._make(map(np.concatenate, zip(self.found, new, strict=True)))
             scores, ties = found.scores, found.variants.T[::-1]
             best = np.lexsort((*ties, -scores[:, STATISTIC]))[: self._top]
             by_gain = np.lexsort((*ties, -scores[:, INFORMATION], -scores[:, K2_GAIN]))
             record = np.maximum.accumulate(scores[by_gain, INFORMATION])
             front = by_gain[np.diff(record, prepend=-1) > 0]
             kept = np.union1d(best, front)
-            self.found, self.on_front = Found(*(column[kept] for column in found)), np.isin(kept, front)
+            self.found, self.on_front = found.take(kept), np.isin(kept, front)
             cut_off = float(scores[best[-1], STATISTIC]) if len(best) == self._top else 0.0
             self.limits = cut_off, np.ascontiguousarray(scores[front][:, [INFORMATION, K2_GAIN]])

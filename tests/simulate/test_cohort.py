@@ -24,7 +24,9 @@ def test_variants_are_correlated_within_blocks_only(simulate):
 
 @pytest.mark.parametrize("rate", [0, 0.01, 0.4])
 def test_calls_are_missing_at_the_given_rate(simulate, rate):
-    assert np.isnan(read(simulate(samples=501, variants=500, missing_rate=rate))[1]).mean() == pytest.approx(rate, rel=0.08)
+    assert np.isnan(read(simulate(samples=501, variants=500, missing_rate=rate))[1]).mean() == pytest.approx(
+        rate, rel=0.08
+    )
 
 
 def test_ancestries_drift_by_fst_and_can_confound(simulate):

@@ -17,9 +17,13 @@ def association_p(dosages, labels):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize(("order", "maf", "heritability"), [(2, 0.2, 0.4), (2, 0.05, 0.02), (3, 0.2, 0.2), (3, 0.4, 0.4)])
+@pytest.mark.parametrize(
+    ("order", "maf", "heritability"), [(2, 0.2, 0.4), (2, 0.05, 0.02), (3, 0.2, 0.2), (3, 0.4, 0.4)]
+)
 def test_a_model_has_its_heritability_and_flat_margins(order, maf, heritability, seed):
-    [model] = draw_models(Simulation(epistasis=order, epistasis_maf=maf, epistasis_heritability=heritability, seed=seed))
+    [model] = draw_models(
+        Simulation(epistasis=order, epistasis_maf=maf, epistasis_heritability=heritability, seed=seed)
+    )
     assert model.heritability == pytest.approx(heritability)
     assert 0 <= model.penetrance.min() < model.penetrance.max() <= 1
     for axis in range(order):

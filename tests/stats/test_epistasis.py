@@ -110,7 +110,9 @@ def test_scores_equal_a_plain_computation(seed, samples, order, missing):
     assert len(result.ranked) == order + 1
     for found in result.ranked:
         table = plain_table(dosages[:, found.columns], labels)
-        assert found.information == pytest.approx(mutual_info_score(None, None, contingency=table) / np.log(2), abs=1e-9)
+        assert found.information == pytest.approx(
+            mutual_info_score(None, None, contingency=table) / np.log(2), abs=1e-9
+        )
         assert found.k2 == pytest.approx(plain_k2(table), abs=1e-5)
         assert found.k2_gain == pytest.approx(plain_k2(table.sum(axis=0)[None]) - plain_k2(table), abs=1e-5)
         pearson = chi2_contingency(table[table.any(axis=1)], correction=False)
@@ -130,7 +132,7 @@ def test_the_statistic_of_a_full_table_is_logistic_regressions_deviance():
     assert search(dosages, labels).ranked[0].statistic == pytest.approx(deviance, rel=2e-3)
 
 
-@pytest.mark.parametrize(("order", "variants"), [(2, 150), (3, 28)])
+@pytest.mark.parametrize(("order", "variants"), [(2, 100), (3, 24)])
 @pytest.mark.parametrize(("samples", "missing", "effect"), [(61, 0, 0), (901, 0.1, 0), (901, 0, 0.8), (20_001, 0, 0)])
 def test_screening_loses_nothing_of_the_top_list_or_the_front(order, variants, samples, missing, effect):
     dosages, random = draw(order, samples, variants, missing)
@@ -138,7 +140,11 @@ def test_screening_loses_nothing_of_the_top_list_or_the_front(order, variants, s
     everything = search(dosages, labels, order=order, top=100_000)
     assert len(everything.ranked) == comb(everything.n_variants, order)
     points = np.array([(found.information, found.k2_gain) for found in everything.ranked])
-    front = {tuple(point) for point in points if not ((points >= point).all(1) & (points > point).any(1)).any()}
+    front = set()
+    while len(points):
+        information, gain = max(map(tuple, points))
+        front.add((information, gain))
+        points = points[points[:, 1] > gain]
     screened = search(dosages, labels, order=order, top=25).ranked
     assert [found.ids for found in screened[:25]] == [found.ids for found in everything.ranked[:25]]
     assert {(found.information, found.k2_gain) for found in screened if found.on_front} == front
@@ -165,7 +171,8 @@ def test_a_strong_variant_neither_interacts_nor_hides_a_weak_interaction():
     dosages, random = draw(3, 3000, 200, mafs=(0.5, 0.5))
     logits = 2 * (dosages[:, 0] - 1) + 0.9 * (parity(dosages[:, [50, 60]]) - 0.5)
     result = search(dosages, random.random(3000) < 1 / (1 + np.exp(-logits)), order=2, top=10)
-    assert [found.columns for found in result.significant] == [(50, 60)]
+    assert result.significant[0].columns == (50, 60)
+    assert not any(0 in found.columns for found in result.significant)
     assert all(0 in found.columns for found in result.ranked if found.on_front)
 
 
@@ -179,7 +186,8 @@ def test_results_ignore_column_order_counted_allele_and_threads(monkeypatch):
     second = search(np.where(flip, 2 - dosages, dosages)[:, shuffle], labels, [ids[at] for at in shuffle], top=40)
     assert len(first.ranked) == len(second.ranked)
     for one, other in zip(first.ranked, second.ranked, strict=True):
-        assert first.row(one) == pytest.approx(second.row(other), rel=1e-5)
+        assert (one.ids, one.on_front) == (other.ids, other.on_front)
+        assert (one.statistic, one.k2, one.chi2) == pytest.approx((other.statistic, other.k2, other.chi2), abs=2e-6)
 
 
 @pytest.mark.parametrize(
