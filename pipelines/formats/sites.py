@@ -79,7 +79,9 @@ def select_sites(
         [columns["ID"].take(rows), columns["CHROM"].take(rows), positions.take(rows), counted, other], schema=SCHEMA
     )
     if options.snvs_only:
-        single = np.flatnonzero((_lengths(counted) == 1) & (_lengths(other) == 1) & ~_among(counted, "-") & ~_among(other, "-"))
+        single = np.flatnonzero(
+            (_lengths(counted) == 1) & (_lengths(other) == 1) & ~_among(counted, "-") & ~_among(other, "-")
+        )
         tally["Skipped {} variants that are not SNVs."] = len(chosen) - len(single)
         table, chosen = table.take(from_numpy(single)), chosen[single]
     return Sites(table, records[chosen], chosen - offsets[records[chosen]] + 1, n_alts + 1, tally)
@@ -121,7 +123,9 @@ def _trimmed(alts: pa.Array, refs: pa.Array, split: NDArray[np.bool_]) -> tuple[
             shared += 1
         pairs.append((alt[: len(alt) - shared], ref[: len(ref) - shared]))
     new_alts, new_refs = zip(*pairs, strict=True)
-    return pc.replace_with_mask(alts, mask, from_texts(new_alts)), pc.replace_with_mask(refs, mask, from_texts(new_refs))
+    return pc.replace_with_mask(alts, mask, from_texts(new_alts)), pc.replace_with_mask(
+        refs, mask, from_texts(new_refs)
+    )
 
 
 def _among(texts: pa.Array, *values: str) -> NDArray[np.bool_]:

@@ -14,7 +14,9 @@ REL = "1\n0.01\t1\n0.5\t0.1\t1\n"
 
 def pairs_of(files, names):
     pairs = read_relationships(files, Samples.of(names))
-    return {(names[a], names[b]): kinship for a, b, kinship in zip(pairs.first, pairs.second, pairs.kinship, strict=True)}
+    return {
+        (names[a], names[b]): kinship for a, b, kinship in zip(pairs.first, pairs.second, pairs.kinship, strict=True)
+    }
 
 
 def written(folder, name, matrix, ids="f a\nf b\nf c\n"):

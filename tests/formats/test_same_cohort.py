@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pipelines.data.features import Inheritance
 from pipelines.formats.load import read_dataset
+from pipelines.formats.plink import write_plink
 from tests.formats.variant_files import cohort_text, run_peer, write_bcf
 
 
@@ -47,14 +49,20 @@ def as_one_vcf_per_chromosome(cohort, folder):
     ],
 )
 def test_association_is_that_of_the_bed(genorisk, simulate, tmp_path, write):
-    files = simulate(samples=203, variants=150, causal=3, missing_rate=0.02, seed=2)
+    dataset = read_dataset(simulate(samples=203, variants=150, causal=3, missing_rate=0.02, seed=2).prefix)
+    cohort = dataset.cohort.take_columns(dataset.cohort.features.inheritance == Inheritance.AUTOSOMAL)
+    write_plink(tmp_path / "one", cohort)
+    status = tmp_path / "status.csv"
+    pd.DataFrame({"IID": cohort.samples.id, "phenotype": dataset.traits["phenotype"].values}).to_csv(
+        status, index=False
+    )
 
     def scan(name, *data):
-        run = genorisk("assoc", *data, "--phenotypes", files.phenotypes, "--out", tmp_path / name)
+        run = genorisk("assoc", *data, "--phenotypes", status, "--out", tmp_path / name)
         assert run.returncode == 0, run.stderr
         return pd.read_csv(tmp_path / name / "association.tsv", sep="\t", index_col="id")
 
-    expected, found = scan("bed", files.prefix), scan("other", *write(read_dataset(files.prefix).cohort, tmp_path))
+    expected, found = scan("bed", tmp_path / "one"), scan("other", *write(cohort, tmp_path))
     swapped = found["effect_allele"] != expected["effect_allele"]
     assert swapped.all() if write in (as_pgen_counting_the_other_allele, as_table) else not swapped.any()
     found.loc[swapped, "beta"] *= -1

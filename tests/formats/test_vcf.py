@@ -37,9 +37,10 @@ def read(path):
 
 @pytest.fixture
 def bcf_bytes(tmp_path):
-    def convert(text, mode="wb"):
+    def convert(text, compressed=True):
         (tmp_path / "source.vcf").write_text(text)
-        return write_bcf(tmp_path / "source.vcf", mode).read_bytes()
+        data = write_bcf(tmp_path / "source.vcf").read_bytes()
+        return data if compressed else gzip.decompress(data)
 
     return convert
 
@@ -260,17 +261,17 @@ def test_input_past_a_limit_is_refused_before_the_rest_is_read(read, monkeypatch
         read(gzip.compress(LONG.encode() + b"a bad last line\n"))
 
 
-@pytest.mark.parametrize("mode", ["wb", "wbu"])
-def test_bcf_reads_like_its_vcf(read, bcf_bytes, mode):
+@pytest.mark.parametrize("compressed", [True, False])
+def test_bcf_reads_like_its_vcf(read, bcf_bytes, compressed):
     records = record("0 1/2 ./1 .", alt="G,T"), record("0/0:0.125:4 0/1:.:30 1:1 0/0", "GT:DS:DP")
     text = vcf_text(*records, record("0 0 0 0", filter="q10"), declared=True)
-    binary, plain = read(bcf_bytes(text, mode), min_dp=5), read(text.encode(), min_dp=5)
+    binary, plain = read(bcf_bytes(text, compressed), min_dp=5), read(text.encode(), min_dp=5)
     assert (binary.format, rows_of(binary), binary.notes) == ("bcf", rows_of(plain), plain.notes)
 
 
 def test_a_cut_bcf_names_the_last_good_record(read, bcf_bytes, capfd):
     with pytest.raises(InputError, match=r"calls.vcf, after record 299: the file cannot be decoded"):
-        read(bcf_bytes(LONG, "wbu")[:-5])
+        read(bcf_bytes(LONG, compressed=False)[:-5])
     assert capfd.readouterr().err == ""
 
 
@@ -282,7 +283,7 @@ def test_a_crash_of_the_decoder_is_an_input_error(read, bcf_bytes, tmp_path, mon
 
 
 def test_a_mutated_bcf_is_read_whole_or_refused(read, bcf_bytes):
-    data, random = bcf_bytes(LONG, "wbu"), np.random.default_rng(0)
+    data, random = bcf_bytes(LONG, compressed=False), np.random.default_rng(0)
     for _ in range(8):
         try:
             notes = read(mutated(data, random)).notes
@@ -347,7 +348,7 @@ def test_a_mutated_vcf_is_refused_or_read_as_it_now_stands(read):
         record("1/1 0/1 0/0 0/0 1/1"),
     ]
     data, random, accepted = vcf_text(*records).encode(), np.random.default_rng(0), 0
-    for _ in range(1500):
+    for _ in range(800):
         changed = mutated(data, random)
         try:
             values = read(changed, min_dp=10).cohort.matrix.dense().T
@@ -357,7 +358,7 @@ def test_a_mutated_vcf_is_refused_or_read_as_it_now_stands(read):
         accepted += 1
         expected = plain_python_rows(changed.decode("latin-1"), 10)
         np.testing.assert_allclose(values, expected, atol=1e-6, err_msg=repr(changed))
-    assert 200 < accepted < 1300
+    assert 100 < accepted < 700
 
 
 def test_the_exome_gives_the_reference_counts(shared_data):

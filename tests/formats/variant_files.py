@@ -50,11 +50,11 @@ def bgzip_members(data, size=60_000):
     return members
 
 
-def write_bcf(vcf, mode="wb"):
+def write_bcf(vcf):
     from cyvcf2 import VCF, Writer
 
     reader = VCF(str(vcf))
-    writer = Writer(str(vcf.with_suffix(".bcf")), reader, mode)
+    writer = Writer(str(vcf.with_suffix(".bcf")), reader, "wb")
     for variant in reader:
         writer.write_record(variant)
     writer.close()
@@ -64,12 +64,14 @@ def write_bcf(vcf, mode="wb"):
 def run_peer(program, *arguments):
     if not shutil.which(program):
         pytest.skip(f"{program} is not installed")
-    subprocess.run([program, *map(str, arguments), "--threads", "1", "--memory", "640"], check=True, capture_output=True)
+    subprocess.run(
+        [program, *map(str, arguments), "--threads", "1", "--memory", "640"], check=True, capture_output=True
+    )
 
 
 def mutated(data, random):
     """One byte changed, added or dropped, a stretch repeated, or the end cut off."""
-    at, byte = random.integers(len(data)), bytes([random.choice(list(b"\t\n\r :,./|-e0129#\"\0\xffA"))])
+    at, byte = random.integers(len(data)), bytes([random.choice(list(b'\t\n\r :,./|-e0129#"\0\xffA'))])
     tails = [byte + data[at + 1 :], byte + data[at:], data[at + 1 :], data[max(0, at - 9) :], b""]
     return data[:at] + tails[random.integers(len(tails))]
 
