@@ -94,7 +94,7 @@ def _fit_steps(recipe: Recipe, training: Training, runtime: Runtime) -> list[Bra
                 Branch(child.training, f"{parent.name} {child.name}".strip(), parent.findings + child.findings)
                 for parent in branches
                 for child in (
-                    step.fit(parent.training, part)
+                    step.following(recipe.qc).fit(parent.training, part)
                     if len(parent.training.cohort.features)
                     else [Branch(parent.training)]
                 )

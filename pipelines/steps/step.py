@@ -2,11 +2,12 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, Protocol, runtime_checkable
+from typing import ClassVar, Protocol, Self, runtime_checkable
 
 from pipelines.data.cohort import Cohort
 from pipelines.data.training import Labels, Training
 from pipelines.findings import Finding
+from pipelines.qc.settings import SampleQc
 from pipelines.runtime import Runtime
 from pipelines.schema import Settings
 
@@ -36,6 +37,10 @@ class Step(Settings):
     kind: str
     multiclass: ClassVar[bool] = False
     """Whether it can work on an outcome with more than two classes."""
+
+    def following(self, qc: SampleQc) -> Self:
+        """This step as it should run after the recipe's sample checks."""
+        return self
 
     def check(self, cohort: Cohort) -> None:
         """Raise `InputError` at submission if it cannot work on this cohort. Must be quick."""
