@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from pipelines.data.arrow import to_numpy
 from pipelines.threads import blocks, in_threads
 
 _BLOCK_CELLS = 1 << 17
@@ -25,14 +26,14 @@ _Cells = tuple[Callable[..., None], int | NDArray[np.int32]]
 class Rounded:
     """A column of floats to write with six significant digits."""
 
-    values: NDArray[np.floating]
+    values: NDArray[np.floating[Any]]
 
 
 @dataclass(frozen=True)
 class Coded:
     """A column of texts given as indices into `names`."""
 
-    values: NDArray[np.integer]
+    values: NDArray[np.integer[Any]]
     names: Sequence[str]
 
 
@@ -87,7 +88,9 @@ def _numbers(kernel: Callable[..., None], values: NDArray[Any], dtype: type, wid
     return partial(kernel, _read_only(np.ascontiguousarray(values[block], dtype))), width
 
 
-def _coded(codes: NDArray[np.integer], data: NDArray[np.uint8], offsets: NDArray[np.int32], block: slice) -> _Cells:
+def _coded(
+    codes: NDArray[np.integer[Any]], data: NDArray[np.uint8], offsets: NDArray[np.int32], block: slice
+) -> _Cells:
     from pipelines.kernels.tsv_cells import append_texts
 
     indices = codes[block].astype(np.intp)
@@ -100,10 +103,8 @@ def _arrow(values: Any) -> _Cells:
 
     if isinstance(values, pa.ChunkedArray):
         values = values.chunk(0) if values.num_chunks == 1 else pa.concat_arrays(values.chunks)
-    place = slice(values.offset, values.offset + len(values))
     if values.type == pa.int64() and not values.null_count:
-        integers = np.frombuffer(values.buffers()[1], np.int64, place.stop)
-        return _numbers(kernels.append_integers, integers, np.int64, kernels.INTEGER_WIDTH, place)
+        return partial(kernels.append_integers, to_numpy(values, np.int64)), kernels.INTEGER_WIDTH
     numeric = pa.types.is_floating(values.type) or pa.types.is_integer(values.type)
     texts = values if values.type == pa.string() else values.cast(pa.string())
     texts = texts.fill_null("") if texts.null_count else texts

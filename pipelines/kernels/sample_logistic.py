@@ -366,7 +366,7 @@ def _fit_tiles(
                 rows[slot], null.samples, null.weights, missing[slot], spare
             )
         for column in range(0, len(null.projections), TILE):
-            _dot_tile(rows, np.int64(0), null.projections, column, products)
+            _dot_tile(rows, 0, null.projections, column, products)
         for slot in range(min(TILE, len(n) - start)):
             feature, lost, lost_cases = start + slot, missing[slot, : absent[slot]], 0
             for sample in lost:

@@ -113,8 +113,8 @@ def _fit_carefully(cases: Triple, sizes: Triple) -> tuple[float, float, float, i
     if max(sizes) == sum(sizes):
         return np.nan, np.nan, np.nan, codes.MONOMORPHIC
     firth = _all_below(cases, controls) or _all_below(controls, cases)
-    slope, variance, likelihood = _maximise(cases, sizes, firth, np.bool_(True))
-    wald, ratio = slope**2 / variance, 2 * (likelihood - _maximise(cases, sizes, firth, np.bool_(False))[2])
+    slope, variance, likelihood = _maximise(cases, sizes, firth, True)
+    wald, ratio = slope**2 / variance, 2 * (likelihood - _maximise(cases, sizes, firth, False)[2])
     if math.isnan(ratio):
         return np.nan, np.nan, np.nan, codes.NOT_CONVERGED
     if firth:

@@ -93,10 +93,10 @@ def append_rounded(values: NDArray[np.float64], out: Bytes, ends: Places) -> Non
             store_word(out, at, _INFINITY)
             at += 3
         elif value == value:
-            binary = (bits[line] >> 52) & 0x7FF
+            binary = int(bits[line] >> 52) & 0x7FF
             # log10(2) is 78913 / 2**18; the estimate is right or one too low.
             exponent = ((binary - 1023) * 78913) >> 18 if binary else math.floor(math.log10(value))
-            exponent += _six_digits(value, exponent) >= 1_000_000
+            exponent += int(_six_digits(value, exponent) >= 1_000_000)
             digits = _eight_digits(_six_digits(value, exponent)) >> np.uint64(16)
             count, text = 8 - (leading_zeros(digits) >> 3), digits | _ZEROS
             if -4 <= exponent < 0:

@@ -96,7 +96,7 @@ def fit_null(cohort: Cohort, cases: Mask, pcs: Floats | None = None) -> NullMode
             f"{', '.join(_with_levels(cohort, name, doubtful) for name in spent)} separates the outcome: it alone "
             f"decides {len(cases) - len(rows):,} samples, which carry no information and were left out of the tests."
         )
-    design = np.column_stack([np.ones(len(rows)), values[np.ix_(rows, kept)]])
+    design = np.column_stack([np.ones(len(rows)), values[rows][:, kept]])
     return NullModel(rows, design, log_odds[rows], tuple(names[index] for index in kept), tuple(notes))
 
 

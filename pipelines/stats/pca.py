@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,7 +46,7 @@ class Ancestry:
     n_structured: int
     """How many of the leading components stand out from noise."""
 
-    def project(self, dosages: NDArray[np.floating]) -> Floats:
+    def project(self, dosages: NDArray[np.floating[Any]]) -> Floats:
         """Scores from (samples, columns) dosages. Missing calls (NaN) do not pull a sample to the centre."""
         scores = np.empty((len(dosages), len(self.eigenvalues)))
         for block in blocks(len(dosages), _BLOCK_VALUES // len(self.columns) + 1):

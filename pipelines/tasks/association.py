@@ -49,7 +49,9 @@ class AssociationTask(Task, Roles):
         from pipelines.stats.association_summary import ALPHA, TOP_HITS, describe, hit_rows, plot_points
 
         subjects = self._subjects(inputs)
-        cohort, features = subjects.cohort, subjects.cohort.features
+        # Arrow joins a table's chunks anew for each handful of rows that is looked up.
+        features = Features(subjects.cohort.features.table.combine_chunks(), subjects.cohort.features.kind)
+        cohort = replace(subjects.cohort, features=features)
         with runtime.timed("ancestry"):
             pcs = self._pcs(cohort)
         result = scan(cohort, subjects.labels, pcs=pcs, runtime=runtime.part(0, 0.6))
@@ -60,13 +62,14 @@ class AssociationTask(Task, Roles):
         with runtime.timed("clumps"):
             leaders = self._write_clumps(out / "clumps.tsv", cohort, result)
         with runtime.timed("report"):
-            notes = [*subjects.notes, *result.notes, describe(result)]
+            notes = [*subjects.notes, *result.notes]
             summary = {**_summary(subjects, result, q, ALPHA), "clumps": len(leaders)}
             hits = hit_rows(result, features, result.ranked(features, most=TOP_HITS))
             findings = [
-                Finding("Tests", "\n".join(notes), [_overview(summary)], plot_points(result, features)),
+                Finding("Tests", describe(result), [_overview(summary)], plot_points(result, features)),
                 Finding("Strongest associations", table=hits),
                 Finding("Features by status", table=[summary["status"]]),
+                Finding("Data and covariates", "\n".join(notes)),
             ]
             write_association_page(out / "report.html", "Association", findings)
         record = {
@@ -76,7 +79,7 @@ class AssociationTask(Task, Roles):
             "seconds": runtime.seconds,
         }
         write_json(out / "association.json", {**summary, **record})
-        return Result(summary, hits, notes)
+        return Result(summary, hits, [*notes, describe(result)])
 
     def _subjects(self, inputs: Inputs) -> Subjects:
         """Those with an outcome and every covariate, as in PLINK."""

@@ -90,7 +90,7 @@ def test_a_plain_scan_imports_no_plotting_or_modelling_library(small_files, tmp_
     command = [sys.executable, "-X", "importtime", "-m", "app", "assoc", small_files.prefix, "--out", tmp_path]
     imported = set(subprocess.run(command, check=True, capture_output=True, text=True).stderr.split())
     assert "numba" in imported
-    assert not imported & {"matplotlib", "statsmodels", "scipy.stats", "sklearn"}
+    assert not imported & {"pandas", "matplotlib", "statsmodels", "scipy.stats", "sklearn"}
 
 
 @needs_plink
