@@ -4,19 +4,33 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
+from pipelines.data.aligned import Aligned
 from pipelines.data.cohort import Cohort
-from pipelines.data.covariates import CovariateColumn, model_inputs
+from pipelines.data.covariates import CovariateColumn, code_covariates, covariate_gaps, model_inputs
 from pipelines.data.features import Features
-from pipelines.data.training import Labels
+from pipelines.data.matching import Match, assume_reference, match_features
+from pipelines.data.matrix import Indices
+from pipelines.data.overlap import LOW_COVERAGE, MIN_OVERLAP, MatchOptions, describe_match, require_overlap
+from pipelines.data.reference import Reference
+from pipelines.data.training import UNLABELLED, Labels
+from pipelines.errors import InputError
 from pipelines.fitted.form import Form, Values, apply_all
 from pipelines.fitted.linear import Linear, collapse, probabilities_of
+from pipelines.runtime import Runtime
 from pipelines.threads import blocks
 
 _CELLS_PER_BATCH = 1 << 23
+_NO_RISK = (
+    "This scoring file has no intercept, so it gives a score that ranks people, and no risk. "
+    "Where it gives no allele frequency, a missing call adds nothing to the score."
+)
+_KINDS = {"variant": "genotypes", "expression": "expression levels"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +41,20 @@ class Prediction:
     """1 - P(control); for an outcome with several classes, the probability of the likeliest."""
     predicted: Labels
     """1 for a risk at or above the threshold; for several classes, the likeliest."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scores(Prediction):
+    """A prediction for people from elsewhere, with what is needed to judge it."""
+
+    score: Values | None
+    """A linear model's log-odds, or a PGS file's weighted sum."""
+    coverage: Values
+    """The share of the model's features at which each sample has a value."""
+    flags: Mapping[str, NDArray[np.bool_]]
+    match: Match
+    """Where each of the model's features was found."""
+    notes: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +73,48 @@ class Model:
     """Plain JSON: versions, seed, recipe and metrics."""
     calibrated: bool = True
     """False for a PGS Catalog score, which ranks people but has no intercept and so gives no risk."""
+    reference: Reference | None = None
+
+    def predict(self, cohort: Cohort, options: MatchOptions | None = None, runtime: Runtime | None = None) -> Scores:
+        """Score any cohort that holds enough of the model's features, and its covariates.
+
+        Only training statistics are used, so a sample's risk does not depend on who else is there.
+        """
+        runtime = runtime or Runtime()
+        with runtime.timed("match"):
+            everything = Aligned(cohort.matrix, self.match(cohort.features, options))
+            own = everything.take_columns(slice(len(self.features)))
+        with runtime.timed("score"):
+            probabilities, score, called = self._score(own, code_covariates(self.covariates, cohort), runtime)
+        coverage = called / len(self.features) if len(self.features) else np.ones(len(called))
+        with runtime.timed("flags"):
+            flags, notes = covariate_gaps(self.covariates, cohort.covariates)
+            flags[LOW_COVERAGE] = coverage < MIN_OVERLAP
+            if self.reference is not None:
+                remembered, remarks = self.reference.flag(everything, cohort.samples.id)
+                flags, notes = flags | remembered, notes + remarks
+        prediction = self.decide(probabilities)
+        if not self.calibrated:
+            no_risk = np.full(len(called), np.nan)
+            prediction = Prediction(probabilities * np.nan, no_risk, np.full(len(called), UNLABELLED, np.int8))
+            notes.append(_NO_RISK)
+        notes = describe_match(own.match, cohort.features) + notes
+        return Scores(
+            **vars(prediction), score=score, coverage=coverage, flags=flags, match=own.match, notes=tuple(notes)
+        )
+
+    def match(self, offered: Features, options: MatchOptions | None = None) -> Match:
+        """Where the model's features are, and after them the reference's. Refuses too small an overlap."""
+        options, own = options or MatchOptions(), slice(len(self.features))
+        if len(self.features) and offered.kind != self.features.kind:
+            raise InputError(f"The model reads {_KINDS[self.features.kind]}, and the data hold {_KINDS[offered.kind]}.")
+        if offered not in self._matches:
+            self._matches[offered] = match_features(self._sought, offered)
+        match = self._matches[offered]
+        if options.absent_as_reference:
+            match = assume_reference(match, self._sought, offered)
+        require_overlap(match.take(own), self.features, offered, options.min_overlap)
+        return match
 
     @property
     def training_request(self) -> Mapping[str, Any]:
@@ -75,3 +145,30 @@ class Model:
             return Prediction(probabilities, probabilities.max(axis=1), probabilities.argmax(axis=1).astype(np.int8))
         risk = np.minimum(probabilities[:, 1:].sum(axis=1), 1)
         return Prediction(probabilities, risk, (risk >= self.threshold).astype(np.int8))
+
+    @cached_property
+    def _sought(self) -> Features:
+        """The reference's variants also show the strand, when the model's own are few."""
+        if self.reference is None:
+            return self.features
+        return Features(pa.concat_tables([self.features.table, self.reference.features.table]), self.features.kind)
+
+    @cached_property
+    def _matches(self) -> WeakKeyDictionary[Features, Match]:
+        """A job matches once to check its input and again to score it."""
+        return WeakKeyDictionary()
+
+    def _score(self, aligned: Aligned, covariates: Values, runtime: Runtime) -> tuple[Values, Values | None, Indices]:
+        """Probabilities, a linear model's log-odds, and each sample's number of values."""
+        n_samples, n_features = aligned.shape
+        if self.linear is not None:
+            sums, called = aligned.sum_terms(self.linear.terms)
+            log_odds = self.linear.intercept + sums + self.linear.terms(covariates, slice(n_features, None)).sum(axis=1)
+            return probabilities_of(log_odds), log_odds, called
+        probabilities, called = np.empty((n_samples, len(self.classes))), np.empty(n_samples, np.int64)
+        for rows in blocks(n_samples, max(1, _CELLS_PER_BATCH // max(1, n_features))):
+            runtime.report(rows.start / n_samples, "Scoring")
+            values = aligned.take_rows(rows).dense()
+            called[rows] = n_features - np.isnan(values).sum(axis=1)
+            probabilities[rows] = apply_all(self.forms, np.hstack([values, covariates[rows]], dtype=np.float32))
+        return probabilities, None, called

@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from pipelines.data.arrow import to_numpy
+
 Strand = Literal["same", "opposite", "mixed", "unknown"]
 Mask = NDArray[np.bool_]
 
@@ -59,7 +61,7 @@ def compare_alleles(wanted: pa.Table, offered: pa.Table) -> Comparison:
     numbers = dict.fromkeys(UNKNOWN_ALLELES, 0)
 
     def per_row(values: list[int]) -> NDArray[np.int32]:
-        return np.array(values, np.int32)[np.from_dlpack(encoded.indices)].reshape(4, -1)
+        return np.array(values, np.int32)[to_numpy(encoded.indices, np.int32)].reshape(4, -1)
 
     alleles = per_row([numbers.setdefault(allele, len(numbers)) for allele in spellings])
     opposite = per_row([numbers.setdefault(reverse_complement(allele), len(numbers)) for allele in spellings])

@@ -24,6 +24,8 @@ class CovariateColumn:
     sd: float
     levels: tuple[str, ...] = ()
     """Every category seen in training."""
+    signed: bool = False
+    """Training had negative values, so -9 is a value and not the code for a missing one."""
 
     @property
     def name(self) -> str:
@@ -43,7 +45,8 @@ def fit_covariates(cohort: Cohort) -> tuple[CovariateColumn, ...]:
                 if index != counts.argmax()
             ]
         elif len(np.unique(values[~np.isnan(values)])) > 1:
-            columns.append(CovariateColumn(name, None, float(np.nanmean(values)), float(np.nanstd(values))))
+            mean, sd = float(np.nanmean(values)), float(np.nanstd(values))
+            columns.append(CovariateColumn(name, None, mean, sd, signed=bool(np.nanmin(values) < 0)))
     return tuple(columns)
 
 

@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pipelines.data.alleles import AGREEMENT, Comparison, Mask, Strand, compare_alleles, strand_of
+from pipelines.data.arrow import from_numpy, to_numpy
 from pipelines.data.features import UNKNOWN, Features
 from pipelines.data.matrix import Indices, Selector
 from pipelines.errors import InputError
 
-NO_ID = (".", "")
 _MOST_PAIRS_PER_FEATURE = 64
 
 
@@ -50,6 +50,12 @@ class Match:
     """Of the SNPs with known alleles; None if there are none."""
     other_build: bool
     """Most shared ids are at other positions."""
+
+    @classmethod
+    def of_columns(cls, columns: Indices) -> "Match":
+        """For features that are the cohort's own."""
+        no = np.zeros(len(columns), bool)
+        return cls(columns, no, np.full(len(columns), Status.SAME, np.int8), no, no, "same", 0.0, False)
 
     @property
     def usable(self) -> Mask:
@@ -173,11 +179,11 @@ def _repeated_ids(pairs: _Pairs, fits: Mask, best: Indices, wanted: Features, of
 def _candidates(wanted: Features, offered: Features) -> _Pairs:
     numbers: dict[str, int] = {}
     places, offered_places = _places(wanted, numbers), _places(offered, numbers)
-    ours, theirs = _join(_as_keys(places), _as_keys(offered_places), places >= 0, "position")
+    ours, theirs = _join(from_numpy(places), from_numpy(offered_places), places >= 0, "position")
     ids, offered_ids = wanted.table["id"], offered.table["id"]
-    same_id = _mask(pc.equal(ids.take(_as_keys(ours)), offered_ids.take(_as_keys(theirs))))
-    named = ~_mask(pc.match_substring_regex(ids, r"^\.?$"))
-    same_id &= named[ours]
+    same_id = to_numpy(pc.equal(ids.take(from_numpy(ours)), offered_ids.take(from_numpy(theirs))), bool)
+    named = ~to_numpy(pc.match_substring_regex(ids, r"^\.?$"), bool)
+    same_id = same_id & named[ours]
 
     # Hashing millions of ids is the slow part, and a feature with its own id at its own place needs none of it.
     settled = np.zeros(len(wanted), bool)
@@ -210,26 +216,13 @@ def _join(keys: Any, offered_keys: Any, searched: Mask, what: str) -> tuple[Indi
     rows = np.flatnonzero(searched)
     if not len(rows):
         return rows, rows
-    keys = keys.take(_as_keys(rows))
+    keys = keys.take(from_numpy(rows))
     distinct = keys.unique()
-    codes, hits = _numbers(pc.index_in(keys, distinct)), pc.index_in(offered_keys, distinct)
-    offered_rows, offered_codes = np.flatnonzero(_mask(hits.is_valid())), _numbers(hits.drop_null())
+    codes, hits = to_numpy(pc.index_in(keys, distinct), np.int32), pc.index_in(offered_keys, distinct)
+    offered_rows, offered_codes = np.flatnonzero(to_numpy(hits.is_valid(), bool)), to_numpy(hits.drop_null(), np.int32)
     sizes = np.bincount(offered_codes, minlength=len(distinct))
     counts, starts = sizes[codes], (np.cumsum(sizes) - sizes)[codes]
     if counts.sum() > _MOST_PAIRS_PER_FEATURE * len(searched) + len(offered_keys):
         raise InputError(f"Thousands of features share one {what}, so they cannot be told apart. Give each its own.")
     within = np.arange(counts.sum()) + np.repeat(starts - (np.cumsum(counts) - counts), counts)
     return np.repeat(rows, counts), offered_rows[np.argsort(offered_codes, kind="stable")][within]
-
-
-# Arrow's own conversions to and from NumPy import pandas, which takes longer than scoring most cohorts.
-def _as_keys(numbers: Indices) -> pa.Array:
-    return pa.Array.from_buffers(pa.int64(), len(numbers), [None, pa.py_buffer(numbers)])
-
-
-def _numbers(values: Any) -> NDArray[Any]:
-    return np.from_dlpack(values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values)
-
-
-def _mask(values: Any) -> Mask:
-    return _numbers(values.cast(pa.uint8())) > 0

@@ -1,0 +1,74 @@
+"""Checking that the parts of a model which came from a file fit together."""
+
+from collections.abc import Iterator
+from dataclasses import fields
+from typing import Any, get_args
+
+import numpy as np
+
+from pipelines.data.aligned import Aligned
+from pipelines.data.cohort import as_texts
+from pipelines.data.matching import Match
+from pipelines.data.matrix import DenseMatrix
+from pipelines.fitted.calibration import Calibration
+from pipelines.fitted.form import Form, apply_all
+from pipelines.fitted.linear import Linear
+from pipelines.fitted.network import Activation, Layer
+from pipelines.fitted.scaling import Scaling
+from pipelines.model import Model
+
+
+def check_model(model: Model) -> None:
+    """Raise `ValueError`, or whatever a trial prediction raises, rather than fail or mislead on real samples."""
+    if not np.isfinite(model.means).all():
+        raise ValueError("a feature's mean is not finite")
+    for column in model.covariates:
+        if not (column.sd > 0 and np.isfinite([column.mean, column.sd]).all()) or (
+            column.level not in (column.levels or [None])
+        ):
+            raise ValueError(f"the covariate {column.name!r} cannot be standardised")
+    n_inputs = len(model.features) + len(model.covariates)
+    for form in _nested(model.forms):
+        _check_shapes(form)
+    if isinstance(first := model.forms[0], Scaling | Linear) and len(next(iter(vars(first).values()))) != n_inputs:
+        raise ValueError(f"its first form does not take its {n_inputs} inputs")
+
+    inputs = np.zeros((2, n_inputs), np.float32)
+    inputs[:, : len(model.features)] = [np.ones(len(model.features)), np.full(len(model.features), np.nan)]
+    with np.errstate(all="ignore"):
+        probabilities = apply_all(model.forms, inputs)
+    if probabilities.shape != (2, len(model.classes)) or not np.allclose(probabilities.sum(axis=1), 1, atol=1e-4):
+        raise ValueError(f"its forms do not give a probability for each of its {len(model.classes)} classes")
+    if (reference := model.reference) is not None:
+        count = len(model.features) + len(reference.features)
+        trial = Aligned(DenseMatrix.of(np.ones((1, count))), Match.of_columns(np.arange(count)))
+        sizes = len(reference.fingerprint_columns), len(reference.spread_columns if reference.spread else ())
+        if sizes != (len(reference.fingerprints.means), len(reference.spread.means if reference.spread else ())):
+            raise ValueError("its reference does not fit its features")
+        reference.flag(trial, as_texts(["trial"]))
+
+
+def _nested(value: Any) -> Iterator[Form]:
+    if isinstance(value, tuple):
+        for item in value:
+            yield from _nested(item)
+    elif isinstance(value, Form):
+        yield value
+        yield from _nested(tuple(getattr(value, field.name) for field in fields(value)))
+
+
+def _check_shapes(form: Form) -> None:
+    """NumPy would broadcast these faults silently, so a trial prediction does not show them."""
+    arrays = [value for value in vars(form).values() if isinstance(value, np.ndarray)]
+    match form:
+        case Scaling() | Linear():
+            fits = len(arrays) == 3 and {array.shape for array in arrays} == {(arrays[0].size,)}
+        case Layer():
+            known = form.activation in (None, *get_args(Activation))
+            fits = known and form.weights.ndim == 2 and form.biases.shape == form.weights.shape[:1]
+        case Calibration():
+            fits = form.prevalence.ndim == 1 and abs(form.prevalence.sum() - 1) < 1e-6 and form.slope > 0
+        case _:
+            return
+    if not fits or not all(np.isfinite(array).all() for array in arrays):
+        raise ValueError(f"the values of a {type(form).__name__} do not fit each other or are not finite")
