@@ -19,6 +19,7 @@ from pipelines.threads import blocks, in_threads
 PANEL_SIZE = 512
 _BAND = 32
 _SKETCH_BITS = 128
+_FEWEST_SKETCHED = 16
 _SPARE_BITS = 12
 """Beyond those that number the training samples. Far fewer than a band's genotypes hold, so it cannot be undone."""
 _MOST_COLLISIONS = 0.02
@@ -122,7 +123,7 @@ class Fingerprints:
     def _sketch(self, panel: Aligned) -> tuple[Mask, Floats]:
         """(samples, bits) signs, and each sample's share of values. A small panel gets few bits, to stay lossy."""
         n_samples, count = panel.shape
-        bits = min(_SKETCH_BITS, max(count // 4, min(16, count // 2)))
+        bits = min(_SKETCH_BITS, max(count // 4, min(16, count // 2))) if count >= _FEWEST_SKETCHED else 0
         directions = (self._random("sketch", count * bits, "i1").reshape(count, bits) + 0.5) / self.scales[:, None]
         signs, called = np.empty((n_samples, bits), bool), np.empty(n_samples)
         for rows in blocks(n_samples, _ROWS_PER_BLOCK):

@@ -5,7 +5,6 @@ from enum import IntEnum
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 

@@ -21,17 +21,17 @@ _DISTANCE_SDS, _COMPONENT_SDS = 4.5, 6.0
 
 @dataclass(frozen=True, eq=False)
 class Spread:
-    """How far training samples lie from their mean: overall, and along each ancestry component.
+    """How far training samples lie from their mean: along each ancestry component, and in all other directions.
 
-    The overall distance is what shows a population that training did not hold, since no component points at it.
+    The latter is what shows a population that training did not hold, since no component points at it.
     """
 
     means: Floats
     scales: Floats
     loadings: Floats
-    """(features, components) weights of the centred values."""
+    """(features, components) weights of the centred values; of length 1 as weights of z-scores."""
     centres: Floats
-    """Of the mean squared z-score, then of each component."""
+    """Of the mean squared z-score that the components leave, then of each component."""
     limits: Floats
 
     def __post_init__(self) -> None:
@@ -43,13 +43,13 @@ class Spread:
     @classmethod
     def of(cls, panel: Aligned, means: Floats, scales: Floats, loadings: Floats) -> Self | None:
         zeros = np.zeros(loadings.shape[1] + 1)
-        blank = cls(means, scales, loadings, zeros, zeros)
+        blank = cls(means, scales, loadings / np.linalg.norm(loadings * scales[:, None], axis=0), zeros, zeros)
         positions, called = blank._locate(panel)
         positions = positions[called >= LEAST_FEATURES]
         if len(positions) < 10:
             return None
         # The training samples set the means and scales, so they lie closer than their like will.
-        positions[:, 0] *= (len(positions) + 1) / (len(positions) - 3)
+        positions[:, 0] *= (len(positions) + 1) / (len(positions) - 2 - len(zeros))
         centres, sds = positions.mean(axis=0), positions.std(axis=0, ddof=1)
         return replace(blank, centres=centres, limits=sds * np.append(_DISTANCE_SDS, zeros[1:] + _COMPONENT_SDS))
 
@@ -70,7 +70,9 @@ class Spread:
             return panel.sum_terms(lambda values, run: np.nan_to_num((values - self.means[run]) * weights[run]))[0]
 
         distance, called = panel.sum_terms(squares)
-        return np.column_stack([distance, *map(along, self.loadings.T)]) / np.maximum(called, 1)[:, None], called
+        positions = np.column_stack([distance, *map(along, self.loadings.T)]) / np.maximum(called, 1)[:, None]
+        positions[:, 0] -= len(self.means) * (positions[:, 1:] ** 2).sum(axis=1)
+        return positions, called
 
 
 @dataclass(frozen=True, eq=False)

@@ -46,7 +46,9 @@ def write_matches(path: Path, model: Model, offered: Features, scores: Scores) -
     found = match.columns >= 0
     # Rows of the data's table, then one empty row for the features that have none.
     theirs = offered.take(match.columns[found]).table
-    theirs = pa.concat_tables([theirs, pa.table([pa.nulls(1, field.type) for field in theirs.schema], theirs.schema.names)])
+    theirs = pa.concat_tables(
+        [theirs, pa.table([pa.nulls(1, field.type) for field in theirs.schema], theirs.schema.names)]
+    )
     theirs = theirs.take(from_numpy(np.where(found, np.cumsum(found) - 1, found.sum())))
     names = own.column_names if model.features.kind == "variant" else ["id"]
     columns = {

@@ -153,7 +153,9 @@ def _read(path: Path) -> tuple[dict[str, str], _Rows]:
             "effect_allele. The model comes first: genorisk predict MODEL DATA."
         )
     delimiter = next((mark for mark in "\t," if mark in line), " ")
-    names = [name.lower() for name in cells_of(next(split_lines(path.name, [(number, line.lstrip("#"))], delimiter))[1])]
+    names = [
+        name.lower() for name in cells_of(next(split_lines(path.name, [(number, line.lstrip("#"))], delimiter))[1])
+    ]
     if len(set(names)) < len(names):
         raise InputError(f"{path.name}, line {number}: a column name is repeated among {some_of(names, 30)}.")
     tables, numbers, count = [], [], 0
@@ -192,7 +194,9 @@ def _variants(rows: _Rows) -> Features:
     rows.refuse(~named & ~rows.filled(position), "rsid", "is no id, and the row has no position either")
     rows.refuse(~rows.filled("effect_allele") & ~rows.filled("other_allele"), "effect_allele", "is no allele")
     # Harmonised files list several inferred alleles, as A/T, where they could not tell which.
-    other = pc.replace_substring_regex(rows.texts("other_allele", "hm_inferotherallele", otherwise=UNKNOWN), ".*/.*", "0")
+    other = pc.replace_substring_regex(
+        rows.texts("other_allele", "hm_inferotherallele", otherwise=UNKNOWN), ".*/.*", "0"
+    )
     ids = pc.replace_substring_regex(rows.texts("hm_rsid", "rsid", otherwise="."), r"^'([=+\-@])", r"\1")
     columns = [
         ids,

@@ -35,7 +35,9 @@ def subjects_for(model: Model, dataset: Dataset, roles: Roles | None = None) -> 
         declared = roles.case is not None or roles.control is not None
         try:
             coding = {} if declared else _training_coding(model, label, find_trait(dataset, label))
-            coded = assign_roles(dataset, roles.model_copy(update={"label": label, "covariates": (), **coding}), need_labels=False)
+            coded = assign_roles(
+                dataset, roles.model_copy(update={"label": label, "covariates": (), **coding}), need_labels=False
+            )
             return replace(coded, cohort=cohort)
         except InputError as error:
             # An outcome that nobody asked for must not stand in the way of the risks.

@@ -21,7 +21,9 @@ def external_metrics(model: Model, subjects: Subjects, scores: Scores) -> tuple[
     rows = np.flatnonzero(labelled & ~seen)
     notes = [f"The metrics leave out {seen.sum():,} samples seen in training."] if seen.any() else []
     if len(np.unique(subjects.labels[rows])) < 2:
-        reason = f"No metrics: the {len(rows):,} labelled samples that training did not see hold fewer than two classes."
+        reason = (
+            f"No metrics: the {len(rows):,} labelled samples that training did not see hold fewer than two classes."
+        )
         return None, [reason] if labelled.any() else []
     groups = rows if subjects.groups is None else subjects.groups[rows]
     scored = Scored.of(scores, subjects.labels, groups, binary=model.binary)
