@@ -57,7 +57,7 @@ def outcome_candidates(traits: Mapping[str, Trait], taken: Collection[str] = ())
                 if trait.in_data == in_data
                 and pattern.fullmatch(name_key(name.removesuffix(f" ({trait.file})")))
                 and name not in taken
-                and _spellings(trait, zero_is_missing=trait.plink_coded)
+                and (not in_data or _spellings(trait, zero_is_missing=trait.plink_coded))
             ]
             if names:
                 return names

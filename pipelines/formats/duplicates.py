@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.data.arrow import from_numpy
+from pipelines.data.arrow import from_numpy, to_numpy
 from pipelines.data.cohort import Samples
 from pipelines.data.dataset import Dataset
 from pipelines.data.features import UNKNOWN, Features, Inheritance
@@ -26,9 +26,7 @@ def without_duplicate_variants(file: str, dataset: Dataset) -> Dataset:
     features = dataset.cohort.features
     if features.kind != "variant":
         return dataset
-    placed = (features.positions > 0) & (features.inheritance != Inheritance.UNPLACED)
-    places = np.where(placed, (features.chromosomes.astype(np.int64) << 40) + features.positions, -1)
-    repeats = _repeats(features, places)
+    repeats = _repeats(features, _places(features))
     if len(repeats) >= max(_FEWEST_PLACEHOLDERS, len(features) / 2) and len(set(features.texts("id"))) == len(features):
         # Converters that have no map write one made-up position for everything.
         table = features.table.set_column(2, "pos", from_numpy(np.zeros(len(features), np.int64)))
@@ -41,6 +39,18 @@ def without_duplicate_variants(file: str, dataset: Dataset) -> Dataset:
     examples = some_of(features.take(np.array(repeats[:6])).texts("id"))
     note = f"{file}: skipped {len(repeats):,} repeat(s) of an earlier variant ({examples})."
     return replace(dataset, cohort=dataset.cohort.take_columns(kept)).noting(note)
+
+
+def _places(features: Features) -> NDArray[np.int64]:
+    """One number per chromosome and position; for an unplaced variant, a negative one per id."""
+    places = (features.chromosomes.astype(np.int64) << 40) + features.positions
+    unplaced = features.positions <= 0
+    if UNKNOWN in features.chromosome_names:
+        unplaced |= features.inheritance == Inheritance.UNPLACED
+    if unplaced.any():
+        ids = features.take(unplaced).table["id"].combine_chunks().dictionary_encode()
+        places[unplaced] = to_numpy(ids.indices, np.int64) - len(ids.dictionary)
+    return places
 
 
 def _repeats(features: Features, places: NDArray[np.int64]) -> list[int]:

@@ -1,8 +1,8 @@
 """Tables with one row per gene or variant: expression matrices and PLINK's .traw."""
 
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -10,18 +10,25 @@ from pipelines import limits
 from pipelines.data.cohort import Samples, as_texts
 from pipelines.data.dataset import Dataset
 from pipelines.data.vocabulary import (
+    is_number,
     name_key,
 )
 from pipelines.errors import InputError, some_of
 from pipelines.formats import layout
 from pipelines.formats.grid import read_grid
 from pipelines.formats.options import ReadOptions
-from pipelines.formats.table_parts import DECLARED_KINDS, build_cohort, build_dataset, features_of, is_trait, own_trait
+from pipelines.formats.table_parts import (
+    DECLARED_KINDS,
+    build_cohort,
+    build_dataset,
+    features_of,
+    is_trait,
+    own_traits,
+    summary_notes,
+    without_summaries,
+)
 from pipelines.formats.table_values import Measured, kind_by_values
-from pipelines.formats.text import SEPARATOR, Line, Table, cells_of
-
-_SUMMARY_ROW = re.compile(r"__[a-z_]+|N_(unmapped|multimapping|noFeature|ambiguous)|EWEIGHT")
-"""What HTSeq, STAR and Cluster write among the genes."""
+from pipelines.formats.text import Line, Table, cell_at, cells_of
 
 
 def read_feature_rows(table: Table, options: ReadOptions, *, n_annotations: int = 0, n_traits: int = 0) -> Dataset:
@@ -29,17 +36,17 @@ def read_feature_rows(table: Table, options: ReadOptions, *, n_annotations: int 
     header, keys = table.header, list(map(name_key, table.header))
     table.check_names(header)
     known = {*layout.PLACE_NAMES, *layout.ANNOTATION_NAMES, *layout.FEATURE_ID_NAMES}
-    as_text = {0, *range(n_annotations + 1), *_annotation_columns(keys, known)}
-    ids_at = _feature_id_column(keys, as_text)
+    rows = table.body()
+    first = next(rows)
+    ids_at = _feature_id_column(keys, cell_at(first[1], 0))
+    as_text = {ids_at, *range(1, n_annotations + 1), *_annotation_columns(keys, known), *([] if header[0] else [0])}
     trait_rows: dict[str, list[str]] = {}
     summaries: list[str] = []
 
     def feature_rows() -> Iterator[Line]:
-        for index, (number, row) in enumerate(table.rest):
-            name = row.split(SEPARATOR, ids_at + 1)[ids_at].strip()
-            if _SUMMARY_ROW.fullmatch(name):
-                summaries.append(name)
-            elif index < n_traits or is_trait(name, options):
+        for index, (number, row) in enumerate(without_summaries(chain([first], rows), ids_at, summaries)):
+            name = cell_at(row, ids_at)
+            if index < n_traits or is_trait(name, options):
                 trait_rows[name] = cells_of(row)
             elif name:
                 yield number, row
@@ -62,9 +69,8 @@ def read_feature_rows(table: Table, options: ReadOptions, *, n_annotations: int 
         header[place] for place in grid.texts if place != ids_at and not (places and keys[place] in layout.PLACE_NAMES)
     ]:
         notes.append(f"{table.file}: set aside {len(skipped):,} annotation column(s) ({some_of(skipped)}).")
-    if summaries:
-        notes.append(f"{table.file}: skipped {len(summaries):,} summary row(s) ({some_of(summaries)}).")
-    traits = {name: own_trait(table, [cells[place] for place in grid.columns]) for name, cells in trait_rows.items()}
+    notes += summary_notes(table.file, summaries)
+    traits = own_traits(table, {name: [cells[place] for place in grid.columns] for name, cells in trait_rows.items()})
     measured = Measured(
         table.file,
         features,
@@ -81,9 +87,10 @@ def _annotation_columns(keys: Sequence[str], known: Collection[str]) -> list[int
     return [place for place, key in enumerate(keys) if key in known and (of_variants or key not in {"a1", "a2", "ref"})]
 
 
-def _feature_id_column(keys: Sequence[str], as_text: Collection[int]) -> int:
-    named = [at for at in sorted(as_text) if keys[at] in layout.FEATURE_ID_NAMES or keys[at] in {"id", "name"}]
-    return named[0] if named and (not keys[0] or keys[0] in layout.PLACE_NAMES) else 0
+def _feature_id_column(keys: Sequence[str], first_cell: str) -> int:
+    """The first column, unless it holds places, row numbers or values and another is named like ids."""
+    named = [place for place, key in enumerate(keys) if key in layout.FEATURE_ID_NAMES or key in {"id", "name"}]
+    return named[0] if named and (keys[0] in layout.PLACE_NAMES or is_number(first_cell)) else 0
 
 
 def _place_columns(keys: Sequence[str], texts: Mapping[int, list[str]]) -> dict[str, list[str]]:

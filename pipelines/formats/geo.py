@@ -37,7 +37,7 @@ def read_series_matrix(path: Path, options: ReadOptions) -> Dataset:
     table = Table.of(path.name, chain([header, first], rows), headed=False)
     dataset = read_feature_rows(table, options.model_copy(update={"values": options.values or "expression"}))
     ids = dataset.cohort.samples.id.tolist()
-    accessions = fields.get("geo_accession", [ids])[0]
+    accessions = list(filter(None, fields.get("geo_accession", [ids])[0]))
     if sorted(accessions) != sorted(ids):
         differing = some_of(sorted(set(accessions) ^ set(ids)))
         raise InputError(f"{path.name}: the table's samples differ from those of !Sample_geo_accession ({differing}).")
@@ -59,7 +59,7 @@ def _read_sample_fields(file: str, lines: Iterator[Line]) -> dict[str, list[list
     fields: dict[str, list[list[str]]] = {}
     for _, line in lines:
         # GEO does not escape quotes inside its free text, so these lines are not CSV.
-        name, *cells = (cell.strip().strip('"').strip() for cell in line.rstrip().split("\t"))
+        name, *cells = (cell.strip().strip('"').strip() for cell in line.split("\t"))
         if name.lower() == _BEGIN:
             return fields
         if name.lower().startswith("!sample_"):
@@ -84,7 +84,7 @@ def _traits(file: str, fields: Mapping[str, list[list[str]]], accessions: Sequen
     for field, rows in fields.items():
         is_characteristic = field.startswith("characteristics_")
         for row in rows if is_characteristic or field in _FIELDS else []:
-            if len(row) > len(accessions) or (len(row) < len(accessions) and not is_characteristic):
+            if len(row) < len(accessions) or any(row[len(accessions) :]):
                 raise InputError(f"{file}: !Sample_{field} has {len(row)} values for {len(accessions)} samples.")
             for sample, cell in zip(accessions, row, strict=False):
                 key, colon, value = cell.partition(":") if is_characteristic else ("", "", "")

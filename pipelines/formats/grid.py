@@ -15,6 +15,7 @@ from pipelines.data.arrow import from_texts, to_numpy
 from pipelines.data.matrix import DenseMatrix
 from pipelines.data.vocabulary import MISSING, NUMBER
 from pipelines.errors import InputError
+from pipelines.formats.decimal_commas import has_decimal_commas
 from pipelines.formats.letters import LETTER_PAIR, UNREADABLE, AllelePairs
 from pipelines.formats.spool import MatrixSpool
 from pipelines.formats.text import Line, Table, flat_cells, in_blocks, take_columns
@@ -45,8 +46,8 @@ def read_grid(table: Table, rows: Iterable[Line], as_text: Collection[int], *, f
         raise InputError(f"{table.file}: there are no rows of values under the header on line {table.first[0]}.")
     is_value = np.ones(len(header), bool)
     is_value[list(as_text)] = False
-    sample = first[: max(_FEWEST_SAMPLED_ROWS, _SAMPLED_CELLS // len(header))]
-    numbers, letters, words = _count_kinds(_with_points(flat_cells(sample), table), len(header))
+    sample = flat_cells(first[: max(_FEWEST_SAMPLED_ROWS, _SAMPLED_CELLS // len(header))])
+    numbers, letters, words = _count_kinds(sample, len(header))
     has_letters = 3 * np.count_nonzero((letters > numbers + words)[is_value]) > np.count_nonzero(numbers[is_value])
     pairs = AllelePairs() if has_letters else None
     if find_text:
@@ -54,11 +55,15 @@ def read_grid(table: Table, rows: Iterable[Line], as_text: Collection[int], *, f
     columns, text_columns = np.flatnonzero(is_value), np.flatnonzero(~is_value).tolist()
     if not len(columns):
         raise InputError(f"{table.file}: no column holds genotypes or expression levels. Is this the phenotype table?")
+    sample = take_columns(sample, len(header), columns)
+    decimal_commas = has_decimal_commas(sample.filter(pc.match_substring(sample, ",")).to_pylist(), table.delimiter)
 
     def parse(block: Sequence[Line]) -> tuple[Sequence[Line], NDArray[np.float32], list[str]]:
         cells = flat_cells(block)
         chosen = take_columns(cells, len(header), columns)
-        values, unreadable = _as_calls(chosen, pairs) if pairs else _as_numbers(_with_points(chosen, table))
+        values, unreadable = (
+            _as_calls(chosen, pairs) if pairs else _as_numbers(_with_points(chosen) if decimal_commas else chosen)
+        )
         if unreadable is not None:
             row, column = divmod(unreadable, len(columns))
             raise InputError(
@@ -79,8 +84,9 @@ def read_grid(table: Table, rows: Iterable[Line], as_text: Collection[int], *, f
     return Grid(spool.finish().stored, columns, by_place, lines, pairs)
 
 
-def _with_points(cells: pa.Array, table: Table) -> pa.Array:
-    return pc.replace_substring(cells, ",", ".") if table.delimiter == ";" else cells
+def _with_points(cells: pa.Array) -> pa.Array:
+    """A point beside decimal commas may mark thousands, so such a cell is made unreadable."""
+    return pc.replace_substring(pc.replace_substring_regex(cells, r"[0-9]\.", "ambiguous"), ",", ".")
 
 
 def _are_missing(cells: pa.Array) -> pa.Array:

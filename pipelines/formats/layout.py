@@ -29,24 +29,26 @@ PLACE_NAMES = {
 """From a header to its column of `Features`. ALT is the counted allele beside REF, and the other beside COUNTED."""
 ANNOTATION_NAMES = {
     *("description", "name", "id", "start", "end", "strand", "length", "genelength", "alleles"),
-    *("entrez", "entrezid", "entrezgeneid", "gweight"),
+    *("entrez", "entrezid", "entrezgene", "entrezgeneid", "gweight"),
 }
 
 _VARIANT = re.compile(r"rs\d+.*|snp[_.-]?\d+.*|(chr)?(\d+|[xy])[:_]\d{3,}.*", re.IGNORECASE)
 _GENE = re.compile(r"ENS[A-Z]*[GT]\d+.*|ILMN_\d+|.+_at|[NX][MR]_\d+.*|A_\d+_P\d+|(gene|probe)[_.-]?\d+", re.IGNORECASE)
 _SAMPLE = re.compile(r"(GSM|[SED]RR|s|sample|patient|subject)[_. -]?\d+|(TCGA|GTEX)[-.].+", re.IGNORECASE)
+_GENOTYPE = re.compile(r"[012]|NA|[ACGT][/| ]?[ACGT]")
 _NAMES_LOOKED_AT = 200
 
 
 def kind_by_name(names: Sequence[str], corner: str = "") -> FeatureKind | None:
-    if name_key(corner) in _VARIANT_ID_NAMES or _mostly(_VARIANT, names):
-        return "variant"
-    return "expression" if name_key(corner) in _GENE_ID_NAMES or _mostly(_GENE, names) else None
+    if name_key(corner) in _VARIANT_ID_NAMES | _GENE_ID_NAMES:
+        return "variant" if name_key(corner) in _VARIANT_ID_NAMES else "expression"
+    return "variant" if _mostly(_VARIANT, names) else "expression" if _mostly(_GENE, names) else None
 
 
 def where_samples_are(
     file: str,
     header: Sequence[str],
+    first_row: Sequence[str],
     first_column: Sequence[str],
     known_ids: Collection[str],
     trait_columns: Collection[str],
@@ -70,11 +72,13 @@ def where_samples_are(
     )
     clues = [
         (traits_across, traits_down),
-        (False, keys[:6] == TRAW_HEADER or bool(FEATURE_ID_NAMES.intersection(keys[:3]))),
+        (False, keys[:6] == TRAW_HEADER or bool(FEATURE_ID_NAMES.intersection(keys))),
         (kind_by_name(across) is not None, kind_by_name(first_column) is not None),
         (_mostly(_SAMPLE, first_column), _mostly(_SAMPLE, across)),
         (is_trait_name(header[0]) and keys[0] not in {"id", "name"}, False),
         (bool(header[0]) and _are_values(first_column), False),
+        # Genotypes have samples in rows by convention; expression has no convention.
+        (_mostly(_GENOTYPE, first_row[1:]), False),
     ]
     for in_rows, in_columns in clues:
         if in_rows != in_columns:

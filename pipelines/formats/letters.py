@@ -19,27 +19,31 @@ LETTER_PAIR = r"([ACGTBDIN0.-])[/|: ]?([ACGTBDIN0.-])|([ACGT]+|\.)[/| ]([ACGT]+|
 UNREADABLE = -1
 _PAIR = re.compile(LETTER_PAIR)
 _NO_CALL = {"0", "N", "-", ".", "NA", ""}
+_HALF_CALL = 1
 _BLOCK_CALLS = 1 << 20
 
 
 class AllelePairs:
-    """Numbers each pair of alleles as it is met, from 1. Call 0 is missing, and so is half a call."""
+    """Numbers each pair of alleles as it is met, after the numbers of a missing call and of half a call."""
 
     def __init__(self) -> None:
-        self._numbers = {(UNKNOWN, UNKNOWN): 0}
+        self._numbers = {(UNKNOWN, UNKNOWN): 0, (UNKNOWN, ""): _HALF_CALL}
 
     def number(self, first: str, second: str) -> int:
         low, high = sorted((first.upper(), second.upper()))
-        return 0 if {low, high} & _NO_CALL else self._numbers.setdefault((low, high), len(self._numbers))
+        if {low, high} & _NO_CALL:
+            return 0 if {low, high} <= _NO_CALL else _HALF_CALL
+        return self._numbers.setdefault((low, high), len(self._numbers))
 
     def of_cells(self, cells: pa.Array) -> NDArray[np.float32]:
         """For cells that each hold a whole genotype; any other text is `UNREADABLE`."""
         return map_distinct(cells, self._of_cell).astype(np.float32)
 
     def _of_cell(self, cell: str) -> int:
-        if match := _PAIR.fullmatch(cell.upper()):
-            return self.number(*filter(None, match.groups()))
-        return 0 if is_missing(cell) or cell in {"0", "-9"} else UNREADABLE
+        if is_missing(cell) or cell in {"0", "-9"}:
+            return 0
+        match = _PAIR.fullmatch(cell.upper())
+        return self.number(*filter(None, match.groups())) if match else UNREADABLE
 
     def count(self, file: str, calls: NDArray[np.float32], features: Features) -> tuple[Features, Matrix, list[str]]:
         """Dosages from (variants, samples) numbered calls, with the variants that were kept and notes.
@@ -47,14 +51,15 @@ class AllelePairs:
         The allele that sorts first is counted: unlike the minor allele, that does not depend on
         who is in the file. A variant with one allele counts the unseen one.
         """
-        names = sorted({allele for pair in self._numbers for allele in pair} - {UNKNOWN})
+        names = sorted({allele for pair in self._numbers for allele in pair} - _NO_CALL)
         rank = {name: place for place, name in enumerate([*names, UNKNOWN])}
-        lows, highs = np.array([[rank[allele] for allele in pair] for pair in self._numbers], np.int32).T
-        spool, unknown = MatrixSpool(calls.shape[1]), len(names)
+        lows, highs = np.array([[rank[allele or UNKNOWN] for allele in pair] for pair in self._numbers], np.int32).T
+        spool, unknown, n_halves = MatrixSpool(calls.shape[1]), len(names), 0
         counted, other, usable = (np.empty(len(calls), dtype) for dtype in (np.int32, np.int32, bool))
         for block in blocks(len(calls), _BLOCK_CALLS // calls.shape[1] + 1):
             numbers = calls[block].astype(np.int32)
-            low, high, called = lows[numbers], highs[numbers], numbers > 0
+            low, high, called = lows[numbers], highs[numbers], numbers > _HALF_CALL
+            n_halves += np.count_nonzero(numbers == _HALF_CALL)
             first, last = low.min(axis=1)[:, None], np.where(called, high, -1).max(axis=1)[:, None]
             usable[block] = (((low == first) | (low == last)) & ((high == first) | (high == last)) | ~called).all(
                 axis=1
@@ -71,6 +76,8 @@ class AllelePairs:
             table = table.set_column(table.column_names.index(column), column, alleles)
         features = Features(table)
         notes = [f"{file}: genotypes are letter pairs; each variant counts the allele that is first in the alphabet."]
+        if n_halves:
+            notes.append(f"{file}: {n_halves:,} calls with one missing allele were read as missing.")
         if not usable.all():
             skipped = features.take(~usable).texts("id")
             notes.append(f"{file}: skipped {len(skipped):,} variants with over two alleles ({some_of(skipped)}).")

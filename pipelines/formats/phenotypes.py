@@ -1,6 +1,5 @@
 """Tables of outcomes and covariates, with or without a header."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,14 +9,13 @@ from pipelines import limits
 from pipelines.data.cohort import Samples, as_texts
 from pipelines.data.dataset import Dataset, Trait
 from pipelines.data.features import UNKNOWN
-from pipelines.data.vocabulary import FAMILY_NAMES, ID_NAMES, is_missing, is_number, is_trait_name, name_key
+from pipelines.data.vocabulary import FAMILY_NAMES, ID_NAMES, is_number, is_trait_name, name_key
 from pipelines.errors import InputError, some_of
+from pipelines.formats.decimal_commas import with_decimal_points
 from pipelines.formats.sample_ids import as_r_name, match_samples
 from pipelines.formats.text import Table, cells_of, open_table
 
 _FEW_VALUES = 20
-_COMMA_NUMBER = re.compile(r"[+-]?[0-9]+(,[0-9]+)?([eE][+-]?[0-9]+)?")
-_COULD_BE_THOUSANDS = re.compile(r"[+-]?([0-9]+|[1-9][0-9]{0,2},[0-9]{3})")
 
 
 @dataclass(frozen=True)
@@ -41,13 +39,14 @@ class PhenotypeTable:
 
 def read_phenotypes(path: Path) -> PhenotypeTable:
     table = open_table(path)
-    if len(table.header) < 2:
-        raise InputError(f"{path.name}: a phenotype table needs a column of sample ids and at least one more.")
     rows = []
     for _, row in table.all_rows():
         rows.append(cells_of(row))
         limits.check_limit(path.name, "rows", len(rows) - 1, limits.MAX_SAMPLES)
-    return PhenotypeTable(table, [column for column in zip(*rows, strict=True) if any(column)])
+    columns = [column for column in zip(*rows, strict=True) if any(column)]
+    if len(columns) < 2:
+        raise InputError(f"{path.name}: a phenotype table needs a column of sample ids and at least one more.")
+    return PhenotypeTable(table, columns)
 
 
 def join_phenotypes(dataset: Dataset, table: PhenotypeTable) -> Dataset:
@@ -59,8 +58,7 @@ def join_phenotypes(dataset: Dataset, table: PhenotypeTable) -> Dataset:
     rows, matching_notes = match_samples(samples, file, ids, families)
     strangers = sorted(set(range(len(ids))) - set(rows))
     traits = dict(dataset.traits)
-    for name, written in columns.items():
-        values = with_decimal_points(written, table.source.delimiter)
+    for name, values in with_decimal_points(columns, table.source.delimiter).items():
         unmatched = Counter(values[row] for row in strangers)
         if name in traits:
             traits[f"{name} ({traits[name].file})"] = traits[name]
@@ -76,23 +74,11 @@ def join_phenotypes(dataset: Dataset, table: PhenotypeTable) -> Dataset:
     return replace(dataset, traits=traits).noting(*notes)
 
 
-def with_decimal_points(values: Sequence[str], delimiter: str) -> Sequence[str]:
-    """Rewrite a column of numbers with decimal commas. Without semicolons, `1,234` alone is too doubtful."""
-    present = [value for value in set(values) if not is_missing(value)]
-    if not all(map(_COMMA_NUMBER.fullmatch, present)):
-        return values
-    if delimiter != ";" and all(map(_COULD_BE_THOUSANDS.fullmatch, present)):
-        return values
-    return [value.replace(",", ".") for value in values]
-
-
 def _named_columns(
     table: PhenotypeTable, samples: Samples
 ) -> tuple[dict[str, Sequence[str]], str, str | None, list[str]]:
     """The columns by name, the names of the id and family columns, and notes."""
     source, columns = table.source, table.columns
-    if len(columns) < 2:
-        raise InputError(f"{source.file}: a phenotype table needs a column of sample ids and at least one more.")
     known = {as_r_name(name) for name in (*samples.id, *(samples.family + "_" + samples.id))}
     first = [column[0] for column in columns]
     if not _is_header(first, known):

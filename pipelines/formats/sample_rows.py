@@ -25,7 +25,16 @@ from pipelines.formats.grid import Grid, read_grid
 from pipelines.formats.options import ReadOptions
 from pipelines.formats.pedigree import PEDIGREE_FIELDS, read_pedigree
 from pipelines.formats.sample_ids import as_r_name
-from pipelines.formats.table_parts import DECLARED_KINDS, build_cohort, build_dataset, features_of, is_trait, own_trait
+from pipelines.formats.table_parts import (
+    DECLARED_KINDS,
+    build_cohort,
+    build_dataset,
+    features_of,
+    is_trait,
+    own_traits,
+    summary_notes,
+    without_summaries,
+)
 from pipelines.formats.table_values import Measured, are_not_genotypes, kind_by_values
 from pipelines.formats.text import Table
 
@@ -43,7 +52,9 @@ def read_sample_rows(table: Table, options: ReadOptions, ids_at: int | None) -> 
         for place, name in enumerate(header)
         if not name or place == ids_at or is_trait(name, options) or (is_raw and name.endswith("_HET"))
     }
-    grid = read_grid(table, table.rest, as_text, find_text=not is_raw, max_rows=limits.MAX_SAMPLES)
+    summaries: list[str] = []
+    rows = table.rest if is_raw else without_summaries(table.rest, ids_at or 0, summaries)
+    grid = read_grid(table, rows, as_text, find_text=not is_raw, max_rows=limits.MAX_SAMPLES)
     names = [header[place] for place in grid.columns]
     limits.check_limit(table.file, "features", len(names), limits.MAX_FEATURES)
     samples, traits, notes = _raw_samples(table, grid) if is_raw else _samples(table, grid, ids_at)
@@ -60,14 +71,14 @@ def read_sample_rows(table: Table, options: ReadOptions, ids_at: int | None) -> 
     if not (is_raw or grid.pairs):
         aside = are_not_genotypes(measured) if kind == "variant" else aside
         aside[[0, -1]] |= [_are_row_numbers(values[0]), _are_row_numbers(values[-1])]
-    for feature in np.flatnonzero(aside):
-        traits[names[feature]] = own_trait(table, [np.format_float_positional(x, trim="-") for x in values[feature]])
+    numbers = {names[at]: [np.format_float_positional(x, trim="-") for x in values[at]] for at in np.flatnonzero(aside)}
+    traits |= {name: Trait(as_texts(texts), table.file, in_data=True) for name, texts in numbers.items()}
     if aside.all():
         raise InputError(f"{table.file}: no column holds genotypes. For expression levels, pass --values expression.")
     cohort, more = build_cohort(samples, measured, ~aside, kind, grid, options)
     if kind == "variant" and not grid.pairs:
         cohort = replace(cohort, features=_with_named_alleles(table.file, cohort.features, is_raw))
-    return build_dataset(table, cohort, traits, "rows", [*notes, *more])
+    return build_dataset(table, cohort, traits, "rows", [*notes, *summary_notes(table.file, summaries), *more])
 
 
 def sample_id_column(header: Sequence[str], first_column: Sequence[str], known_ids: Collection[str]) -> int | None:
@@ -103,7 +114,7 @@ def _samples(table: Table, grid: Grid, ids_at: int | None) -> tuple[Samples, dic
     for name, texts in columns.items():
         if name_key(name) in FAMILY_NAMES:
             samples = replace(samples, family=as_texts([family or UNKNOWN for family in texts]))
-    return samples, {name: own_trait(table, texts) for name, texts in columns.items()}, notes
+    return samples, own_traits(table, columns), notes
 
 
 def _raw_samples(table: Table, grid: Grid) -> tuple[Samples, dict[str, Trait], list[str]]:
@@ -111,7 +122,7 @@ def _raw_samples(table: Table, grid: Grid) -> tuple[Samples, dict[str, Trait], l
     samples, traits = read_pedigree(table.file, list(zip(grid.lines, people, strict=True)))
     header = table.header
     others = {header[place]: texts for place, texts in grid.texts.items() if place >= PEDIGREE_FIELDS}
-    traits |= {name: own_trait(table, texts) for name, texts in others.items() if name and not name.endswith("_HET")}
+    traits |= own_traits(table, {name: texts for name, texts in others.items() if name and not name.endswith("_HET")})
     n_dominance = sum(name.endswith("_HET") for name in others)
     return samples, traits, [f"{table.file}: skipped {n_dominance:,} _HET columns."] if n_dominance else []
 

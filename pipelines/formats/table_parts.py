@@ -1,6 +1,7 @@
 """What the two orientations of a table share."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -12,13 +13,16 @@ from pipelines.data.dataset import TABLE_FORMAT, Dataset, Trait
 from pipelines.data.features import UNKNOWN, FeatureKind, Features
 from pipelines.data.vocabulary import is_trait_name
 from pipelines.errors import some_of
+from pipelines.formats.decimal_commas import with_decimal_points
 from pipelines.formats.grid import Grid
 from pipelines.formats.options import ReadOptions
-from pipelines.formats.phenotypes import with_decimal_points
 from pipelines.formats.table_values import Measured, as_expression, as_genotypes
-from pipelines.formats.text import Table
+from pipelines.formats.text import Line, Table, cell_at
 from pipelines.formats.variant_columns import features_from
 
+_SUMMARY_ROW = re.compile(
+    r"__[a-z_]+|N_(unmapped|multimapping|noFeature|ambiguous)|EWEIGHT|(?i:(grand )?totals?:?|sum|mean)"
+)
 DECLARED_KINDS: dict[str | None, FeatureKind] = {"genotypes": "variant", "expression": "expression"}
 
 
@@ -50,8 +54,22 @@ def is_trait(name: str, options: ReadOptions) -> bool:
     return is_trait_name(name) or any(name.casefold() == named.casefold() for named in options.trait_columns)
 
 
-def own_trait(table: Table, values: Sequence[str]) -> Trait:
-    return Trait(as_texts(with_decimal_points(values, table.delimiter)), table.file, in_data=True)
+def own_traits(table: Table, columns: Mapping[str, Sequence[str]]) -> dict[str, Trait]:
+    columns = with_decimal_points(columns, table.delimiter)
+    return {name: Trait(as_texts(values), table.file, in_data=True) for name, values in columns.items()}
+
+
+def without_summaries(rows: Iterable[Line], names_at: int, skipped: list[str]) -> Iterator[Line]:
+    """Leave out totals and the counters of HTSeq and STAR, adding their names to `skipped`."""
+    for number, row in rows:
+        if _SUMMARY_ROW.fullmatch(name := cell_at(row, names_at)):
+            skipped.append(name)
+        else:
+            yield number, row
+
+
+def summary_notes(file: str, skipped: Sequence[str]) -> list[str]:
+    return [f"{file}: skipped {len(skipped):,} summary row(s) ({some_of(skipped)})."] if skipped else []
 
 
 def features_of(file: str, columns: Mapping[str, Sequence[str]]) -> tuple[Features, list[str]]:

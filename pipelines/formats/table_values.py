@@ -41,7 +41,10 @@ class Measured:
 def kind_by_values(values: Values) -> FeatureKind:
     """Genotypes if most features hold only genotype codes, or dosages that gather at 0, 1 and 2."""
     sample = values[:: len(values) // _SAMPLED_FEATURES + 1]
-    if (np.isin(sample, _CODES) | np.isnan(sample)).all(axis=1).mean() >= 0.5:
+    odd = ~np.isin(sample, _CODES) & ~np.isnan(sample)
+    # One odd value throughout, such as 99, is somebody's missing code and will be refused as such.
+    has_own_code = odd.mean() < 0.25 and len(np.unique(sample[odd])) == 1
+    if has_own_code or odd.any(axis=1).mean() <= 0.5:
         return "variant"
     dosages = sample[_could_be_genotypes(sample).all(axis=1)]
     called = dosages[~np.isnan(dosages)]
@@ -51,11 +54,13 @@ def kind_by_values(values: Values) -> FeatureKind:
 
 
 def are_not_genotypes(measured: Measured) -> NDArray[np.bool_]:
-    """The features, such as an age, of which most values could not be genotypes."""
-    parts = (measured.values[block] for block in measured.blocks())
-    return np.concatenate(
-        [2 * (~_could_be_genotypes(part)).sum(axis=1) > (~np.isnan(part)).sum(axis=1) for part in parts]
-    )
+    """The features of which most values could not be genotypes (an age), or that count on past them (a fold)."""
+
+    def are_not(part: Values) -> NDArray[np.bool_]:
+        mostly = 2 * (~_could_be_genotypes(part)).sum(axis=1) > (~np.isnan(part)).sum(axis=1)
+        return mostly | ((part == 3).any(axis=1) & (part == 4).any(axis=1))
+
+    return np.concatenate([are_not(measured.values[block]) for block in measured.blocks()])
 
 
 def _could_be_genotypes(values: Values) -> NDArray[np.bool_]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 
 from pipelines.data.dataset import Dataset
@@ -12,7 +12,7 @@ from pipelines.formats import layout
 from pipelines.formats.feature_rows import read_feature_rows
 from pipelines.formats.options import ReadOptions
 from pipelines.formats.sample_rows import read_sample_rows, sample_id_column
-from pipelines.formats.text import SEPARATOR, in_blocks, open_table
+from pipelines.formats.text import cell_at, cells_of, open_table, take_head
 
 _HEAD_ROWS = 200
 
@@ -26,15 +26,11 @@ def read_table(path: Path, options: ReadOptions, known_ids: Collection[str] = ()
             f"{table.file}, line {table.first[0]}: expected a header that names the samples or features, "
             f"with tabs, commas, semicolons or spaces between them, but found {some_of(header)}."
         )
-    head = next(in_blocks(islice(rows, _HEAD_ROWS)))
-    table, first_column = replace(table, rest=chain(head, rows)), [_first_cell(row) for _, row in head]
+    head = take_head(rows, _HEAD_ROWS)
+    table, first_column = replace(table, rest=chain(head, rows)), [cell_at(row, 0) for _, row in head]
     samples_in = options.samples_in or layout.where_samples_are(
-        table.file, header, first_column, known_ids, options.trait_columns
+        table.file, header, cells_of(head[0][1]), first_column, known_ids, options.trait_columns
     )
     if samples_in == "columns":
         return read_feature_rows(table, options)
     return read_sample_rows(table, options, sample_id_column(header, first_column, known_ids))
-
-
-def _first_cell(row: str) -> str:
-    return row.partition(SEPARATOR)[0].strip()

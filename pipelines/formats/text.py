@@ -16,12 +16,13 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 from pyarrow import csv as arrow_csv
 
 from pipelines import limits
 from pipelines.data.arrow import from_numpy, from_texts, text_buffers
-from pipelines.data.vocabulary import is_missing, is_number
 from pipelines.errors import InputError, some_of
+from pipelines.formats.headers import count_titles, extent, is_one_short
 
 SEPARATOR = "\0"
 Line = tuple[int, str]
@@ -33,6 +34,8 @@ _DELIMITERS = ("\t", ";", ",", _BLANKS)
 _BLOCK_CHARACTERS = 1 << 22
 _MAX_LINE_CHARACTERS = 1 << 28
 _HEAD_LINES = 40
+_HEAD_CHARACTERS = 1 << 20
+_FEWEST_BLOCK_ROWS = 5
 _QUOTED = re.compile(r'"[^"]*"')
 
 
@@ -76,21 +79,24 @@ def split_lines(file: str, lines: Iterable[Line], delimiter: str) -> Iterator[Li
     lines = iter(lines)
     for number, line in lines:
         if '"' in line:
-            row = _split_quoted(file, number, chain([line], (text for _, text in lines)), delimiter)
+            row = _split_quoted(file, number, line, lines, delimiter)
         elif delimiter == _BLANKS:
-            row = SEPARATOR.join(line.split())
+            is_regular = "\t" not in line and "  " not in line
+            row = line.strip().replace(" ", SEPARATOR) if is_regular else SEPARATOR.join(line.split())
         else:
             row = line.replace(delimiter, SEPARATOR)
         if row.strip(SEPARATOR + " \t"):
             yield number, row
 
 
-def _split_quoted(file: str, number: int, lines: Iterator[str], delimiter: str) -> str:
-    # Blanks beside a quote are padding, which the strict reader would refuse.
-    padding = re.compile(f'" +(?={delimiter}|$)')
+def _split_quoted(file: str, number: int, line: str, further: Iterator[Line], delimiter: str) -> str:
+    """A field with line breaks draws on the `further` lines."""
     if delimiter == _BLANKS:
-        lines = (line.replace("\t", " ").strip() for line in lines)
-    lines = (padding.sub('"', line) + "\n" for line in lines)
+        line = line.replace("\t", " ").strip()
+    elif '" ' in line and line.count('"') % 2 == 0:
+        # Blanks after a closing quote are padding, which the strict reader would refuse.
+        line = re.sub(f'("(?:[^"]|"")*+")(?: +(?={delimiter}|$))?', r"\1", line)
+    lines = chain([line + "\n"], (text + "\n" for _, text in further))
     try:
         return SEPARATOR.join(next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)))
     except csv.Error as error:
@@ -101,27 +107,36 @@ def cells_of(row: str) -> list[str]:
     return [cell.strip() for cell in row.split(SEPARATOR)]
 
 
+def cell_at(row: str, place: int) -> str:
+    return row.split(SEPARATOR, place + 1)[place].strip()
+
+
 def flat_cells(rows: Sequence[Line]) -> pa.Array:
     """All cells of `rows` as one array, row after row."""
     return pc.utf8_trim_whitespace(pc.split_pattern(from_texts([row for _, row in rows]), SEPARATOR).flatten())
 
 
-def take_columns(cells: pa.Array, width: int, columns: Sequence[int] | np.ndarray) -> pa.Array:
+def take_columns(cells: pa.Array, width: int, columns: Sequence[int] | NDArray[np.int64]) -> pa.Array:
     """Some columns of `flat_cells`, still row after row."""
     return cells.take(from_numpy((np.arange(0, len(cells), width)[:, None] + np.asarray(columns, np.int64)).ravel()))
 
 
-def in_blocks(rows: Iterable[Line]) -> Iterator[list[Line]]:
+def in_blocks(rows: Iterable[Line], characters: int | None = None) -> Iterator[list[Line]]:
     block: list[Line] = []
     size = 0
     for row in rows:
         block.append(row)
         size += len(row[1])
-        if size >= _BLOCK_CHARACTERS and len(block) >= min(_HEAD_LINES, 16 * _BLOCK_CHARACTERS // len(row[1])):
+        if size >= (characters or _BLOCK_CHARACTERS) and len(block) >= _FEWEST_BLOCK_ROWS:
             yield block
             block, size = [], 0
     if block:
         yield block
+
+
+def take_head(rows: Iterator[Line], most: int = _HEAD_LINES) -> list[Line]:
+    """The first rows, to judge a table by; fewer if they are long."""
+    return next(in_blocks(islice(rows, most), _HEAD_CHARACTERS), [])
 
 
 @dataclass(frozen=True)
@@ -140,15 +155,15 @@ class Table:
     def of(cls, file: str, rows: Iterable[Line], delimiter: str = "\t", *, headed: bool = True) -> "Table":
         """With `headed`, titles are skipped, and a header that is one cell short gets an empty first cell."""
         rows = iter(rows)
-        head = next(in_blocks(islice(rows, _HEAD_LINES)), [])
+        head = take_head(rows)
         if not head:
             raise InputError(f"{file}: the file is empty.")
         cells = [cells_of(row) for _, row in head]
-        titles = _count_titles(cells) if headed else 0
+        titles = count_titles(cells) if headed else 0
         first, body = cells[titles], cells[titles + 1 :]
-        if headed and _is_one_short(first, body):
-            first = ["", *first[: _extent(first)]]
-        width = max(_extent(row) for row in [first, *body] if _extent(row) <= len(first))
+        if headed and is_one_short(first, body):
+            first = ["", *first[: extent(first)]]
+        width = max(extent(row) for row in [first, *body] if extent(row) <= len(first))
         rest = _of_width(file, chain(head[titles + 1 :], rows), width, head[titles][0])
         return cls(file, (head[titles][0], SEPARATOR.join(first[:width])), rest, delimiter, titles)
 
@@ -185,7 +200,7 @@ def open_table(path: Path, *, headed: bool = True, min_width: int = 2) -> Table:
         rows = ((number, SEPARATOR.join(cells)) for number, cells in read_sheet(path))
         return Table.of(path.name, rows, headed=headed)
     lines = read_lines(path)
-    head = next(in_blocks(islice(lines, _HEAD_LINES)), [])
+    head = take_head(lines)
     delimiter = _choose_delimiter([line for _, line in head], min_width)
     return Table.of(path.name, split_lines(path.name, chain(head, lines), delimiter), delimiter, headed=headed)
 
@@ -233,7 +248,7 @@ def _read_tidy(path: Path, names: Sequence[str], delimiter: str) -> pa.Table | N
 
 
 def _choose_delimiter(lines: Sequence[str], min_width: int) -> str:
-    lines = [_QUOTED.sub("q", line) for line in lines]
+    lines = _QUOTED.sub("q", "\n".join(lines)).split("\n")
     best, best_count = _BLANKS, 0
     for delimiter in _DELIMITERS:
         widths = [len(line.split()) if delimiter == _BLANKS else line.count(delimiter) + 1 for line in lines]
@@ -243,41 +258,6 @@ def _choose_delimiter(lines: Sequence[str], min_width: int) -> str:
         if best_count == len(lines):
             break
     return best
-
-
-def _extent(cells: Sequence[str]) -> int:
-    return next((place for place in range(len(cells), 0, -1) if cells[place - 1]), 0)
-
-
-def _has_values(cells: Sequence[str]) -> bool:
-    return any(cell and (is_missing(cell) or is_number(cell.replace(",", "."))) for cell in cells[1:])
-
-
-def _count_titles(rows: Sequence[Sequence[str]]) -> int:
-    """A line is a title if it is a comment or nearly empty, or if a later line is evidently the header."""
-    extents = Counter(map(_extent, rows))
-    width = max(extents, key=lambda extent: (extents[extent], extent))
-    filled = [len(row) - row.count("") for row in rows]
-    full = next((place for place, row in enumerate(rows) if _extent(row) == filled[place] == width), 0)
-    above_is_header = any(len(row) == len(rows[full]) and filled[at] >= width > 2 for at, row in enumerate(rows[:full]))
-    if full and not above_is_header and not _has_values(rows[full]) and any(map(_has_values, rows[full + 1 :][:1])):
-        return full
-    for place, row in enumerate(rows[:-1]):
-        below = rows[place + 1]
-        comment = row[0].startswith("#") and (below[0].startswith("#") or len(below) - len(row) not in (0, 1))
-        if not (comment or filled[place] * 2 < width > 2 >= filled[place] or row[0].lower().startswith("sep=")):
-            return place
-    return len(rows) - 1
-
-
-def _is_one_short(header: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
-    """R writes no header cell above the row names."""
-    width = _extent(header) + 1
-    return (
-        bool(body)
-        and all(len(row) > len(header) and _extent(row) <= width for row in body)
-        and (any(_extent(row) == width for row in body))
-    )
 
 
 def _of_width(file: str, rows: Iterable[Line], width: int, first_line: int) -> Iterator[Line]:
