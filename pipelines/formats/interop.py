@@ -176,7 +176,7 @@ def _positions(values: Any) -> NDArray[np.int64]:
     import pandas as pd
 
     try:
-        return pd.to_numeric(pd.Series(values)).astype("Int64").fillna(0).clip(lower=0).to_numpy(np.int64)
+        return pd.to_numeric(pd.Series(values)).astype("Int64").fillna(0).clip(lower=0).to_numpy().astype(np.int64)
     except (TypeError, ValueError) as error:
         raise InputError(f"Positions must be whole numbers ({error}).") from None
 

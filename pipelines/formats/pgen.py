@@ -1,11 +1,11 @@
 """PLINK 2 filesets (.pgen, .pvar, .psam). ALT is the counted allele."""
 
+import re
 import struct
 import tempfile
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import closing
-from itertools import chain
+from itertools import chain, islice, repeat
 from pathlib import Path
 
 import numpy as np
@@ -22,11 +22,11 @@ from pipelines.errors import InputError, some_of
 from pipelines.formats import streams
 from pipelines.formats.decoders import PACKED
 from pipelines.formats.isolation import decoding
-from pipelines.formats.pedigree import read_pedigree
+from pipelines.formats.pedigree import PEDIGREE_FIELDS, read_pedigree
 from pipelines.formats.sites import RecordError, Sites, notes_of, select_sites
 from pipelines.formats.spool import MatrixSpool
 from pipelines.formats.streams import StreamError
-from pipelines.formats.text import read_columns
+from pipelines.formats.text import cells_of, open_table, read_columns
 from pipelines.formats.variant_options import VariantFileOptions
 from pipelines.threads import blocks
 
@@ -37,7 +37,7 @@ _MAGIC = b"\x6c\x1b"
 _BED, _FIXED_CALLS, _FIXED_DOSAGES, _VARIABLE = (1,), (2,), (3, 4), (0x10, 0x11)
 """The storage modes that need no other file."""
 _PEDIGREE = ("FID", "IID", "PAT", "MAT", "SEX")
-_FAM = (*_PEDIGREE, "PHENO1")
+_PVAR = ("CHROM", "POS", "ID", "REF", "ALT")
 _BIM = ("CHROM", "ID", "CM", "POS", "ALT", "REF")
 
 
@@ -50,7 +50,7 @@ def read_pgen(prefix: Path, options: VariantFileOptions) -> Dataset:
         sites = _read_sites(pvar, options)
         notes = notes_of(pvar.name, sites.tally, len(sites.records))
         may_hold_dosages = _check_header(pgen, {pvar.name: len(sites.allele_counts), psam.name: len(samples)})
-    except (PermissionError, IsADirectoryError) as error:
+    except PermissionError as error:
         raise InputError(f"{Path(error.filename).name}: cannot be read ({error.strerror}).") from None
     matrix = _read_matrix(pgen, sites, len(samples), may_hold_dosages and options.prefer == "dosages")
     if isinstance(matrix, DenseMatrix):
@@ -65,12 +65,34 @@ def _companion(prefix: Path, *suffixes: str) -> Path:
     raise InputError(f"{prefix.name}{suffixes[0]} is missing. This format needs .pgen, .pvar and .psam under one name.")
 
 
-def _read_table(path: Path, headless: Sequence[str], required: Sequence[str]) -> pa.Table:
-    """Columns by the names on the # line, or else `headless`. PLINK's own names come in upper case."""
+def _read_samples(psam: Path) -> tuple[Samples, dict[str, Trait]]:
+    table = open_table(psam)
+    names = [name.removeprefix("#") for name in table.header]
+    names = [name.upper() if name.upper() in {*_PEDIGREE, "SID"} else name for name in names]
+    if "IID" not in names:
+        if table.header[0].startswith("#"):
+            raise InputError(f"{psam.name}, line {table.first[0]}: the header has no column 'IID'. Name the ids so.")
+        fam = open_table(psam, headed=False, min_width=PEDIGREE_FIELDS)
+        return read_pedigree(psam.name, [(number, cells_of(row)) for number, row in fam.all_rows()])
+    table.check_names(names)
+    numbers, rows = zip(*islice(table.body(), limits.MAX_SAMPLES + 1), strict=True)
+    columns = dict(zip(names, zip(*map(cells_of, rows), strict=True), strict=True))
+    pedigree = [columns.get(name, [UNKNOWN] * len(rows)) for name in _PEDIGREE]
+    samples, _ = read_pedigree(psam.name, list(zip(numbers, zip(*pedigree, repeat("")), strict=True)))
+    # NONE is PLINK 2's missing category.
+    return samples, {
+        name: Trait(as_texts(["NA" if cell == "NONE" else cell for cell in cells]), psam.name, True, in_data=True)
+        for name, cells in columns.items()
+        if name not in {*_PEDIGREE, "SID", ""}
+    }
+
+
+def _read_pvar(path: Path) -> pa.Table:
+    """Columns by the names on the #CHROM line, or else those of a .bim."""
     with closing(streams.pieces_of(path)) as pieces, tempfile.TemporaryDirectory(prefix="genorisk-") as folder:
         texts = streams.line_blocks(path.name, pieces, 0)
         number, line, rest = streams.skip_meta_lines(path.name, texts)
-        names = _names(path.name, number, line, required) if line.startswith(b"#") else None
+        names = _pvar_names(path.name, number, line)
         # The rows alone, on their own line numbers, are a plain table that the fast parser takes.
         body = Path(folder, path.name.removesuffix(".zst").removesuffix(".gz"))
         with body.open("wb") as file:
@@ -79,44 +101,24 @@ def _read_table(path: Path, headless: Sequence[str], required: Sequence[str]) ->
                     raise InputError(f"{path.name}: {text}.")
                 file.write(text)
                 limits.check_limit(path.name, "bytes of text", file.tell(), limits.MAX_TABLE_BYTES)
-        return read_columns(body, names or headless)
+        return read_columns(body, names or _BIM)
 
 
-def _names(file: str, number: int, line: bytes, required: Sequence[str]) -> list[str]:
-    text = line[1:].decode(errors="replace").strip()
-    spelled = [name.strip() for name in text.split("\t" if "\t" in text else None)]
-    names = [name.upper() if name.upper() in {*_FAM, *_BIM, "SID", "FILTER"} else name for name in spelled]
-    if absent := [name for name in required if name not in names]:
+def _pvar_names(file: str, number: int, line: bytes) -> list[str] | None:
+    names = re.findall(r'[^\s,;"#]+', line.decode(errors="replace").upper())
+    if not (line.startswith(b"#") or "CHROM" in names):
+        return None
+    if unclear := [name for name in _PVAR if names.count(name) != 1]:
         raise InputError(
-            f"{file}, line {number}: the header has no column {some_of(absent)}, only {some_of(names)}. "
-            "Separate the columns by tabs or spaces."
+            f"{file}, line {number}: the header needs exactly one column {some_of(unclear)}, and has {some_of(names)}."
         )
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"{file}, line {number}: the column name {some_of(repeated)} is repeated. Rename one.")
-    return names
-
-
-def _read_samples(psam: Path) -> tuple[Samples, dict[str, Trait]]:
-    table = _read_table(psam, _FAM, ["IID"])
-    limits.check_limit(psam.name, "samples", table.num_rows, limits.MAX_SAMPLES)
-    columns = table.to_pydict()
-    columns.pop("SID", None)
-    pedigree = [columns.pop(name, [UNKNOWN] * table.num_rows) for name in _PEDIGREE]
-    if "" in pedigree[1]:
-        raise InputError(f"{psam.name}, sample {pedigree[1].index('') + 1}: the IID is empty.")
-    samples, _ = read_pedigree(psam.name, list(enumerate(zip(*pedigree, [""] * table.num_rows, strict=True), 1)))
-    # NONE is PLINK 2's missing category.
-    return samples, {
-        name: Trait(as_texts(["NA" if cell == "NONE" else cell for cell in cells]), psam.name, True, in_data=True)
-        for name, cells in columns.items()
-    }
+    return [name if names.index(name) == place else f"{name} {place}" for place, name in enumerate(names)]
 
 
 def _read_sites(pvar: Path, options: VariantFileOptions) -> Sites:
-    required = ["CHROM", "POS", "ID", "REF", "ALT"]
-    table = _read_table(pvar, _BIM, required)
+    table = _read_pvar(pvar)
     limits.check_limit(pvar.name, "variants", table.num_rows, limits.MAX_FEATURES)
-    columns = {name: table[name].combine_chunks() for name in (*required, "FILTER") if name in table.column_names}
+    columns = {name: table[name].combine_chunks() for name in (*_PVAR, "FILTER") if name in table.column_names}
     dot, unknown = from_texts([".", UNKNOWN])
     columns.setdefault("FILTER", pa.repeat(dot, table.num_rows))
     # A monomorphic site stays, with its unseen allele spelled as in a .bim.

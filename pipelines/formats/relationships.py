@@ -7,6 +7,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from pipelines.data.cohort import Samples
 from pipelines.data.pairs import Pairs
 from pipelines.errors import InputError, some_of
 from pipelines.formats.sample_ids import match_samples
-from pipelines.formats.text import read_columns, read_lines
+from pipelines.formats.text import cells_of, open_table, read_columns, read_lines
 
 RELATED = 0.185
 """The least matrix entry of a related pair: halfway between second and third degree, as for PI_HAT."""
@@ -71,9 +72,10 @@ def read_relationships(files: Sequence[Path], samples: Samples) -> Pairs:
 def _find_files(files: Sequence[Path]) -> tuple[Path, Path]:
     matrices = [file for file in files if _MATRIX.fullmatch(file.name) and file.is_file()]
     if not matrices and len(files) == 1:
-        prefix = re.sub(r"\.(grm|rel)(\.id|\.N\.bin)?$", "", str(files[0]))
-        endings = (".grm.bin", ".grm.gz", ".grm", ".grm.sp", ".rel.bin", ".rel", ".rel.gz", ".rel.zst")
-        matrices = [Path(prefix + ending) for ending in endings if Path(prefix + ending).is_file()][:1]
+        prefix = files[0].with_name(_COMPANION.sub(r"\1", files[0].name)) if files[0].name else files[0]
+        endings = product(("", ".grm", ".rel"), (".bin", "", ".gz", ".zst", ".sp"))
+        candidates = (Path(f"{prefix}{kind}{storage}") for kind, storage in endings)
+        matrices = [file for file in candidates if _MATRIX.fullmatch(file.name) and file.is_file()][:1]
     if len(matrices) != 1:
         raise InputError(
             f"{some_of(file.name for file in files)}: found {len(matrices)} relationship matrices. "
@@ -88,21 +90,14 @@ def _find_files(files: Sequence[Path]) -> tuple[Path, Path]:
 
 def _read_ids(path: Path) -> tuple[list[str], list[str] | None]:
     """Not left to pandas-plink, which reads 007 as 7."""
-    ids, families, has_families = [], [], None
-    for number, line in read_lines(path):
-        cells = line.split()
-        if has_families is None:
-            has_families = cells[0].upper() != "#IID" and len(cells) > 1
-            if cells[0].upper() in {"#FID", "#IID", "FID"}:
-                continue
-        if len(cells) <= has_families:
-            raise InputError(f"{path.name}, line {number}: expected a family id and an individual id.")
-        ids.append(cells[has_families])
-        families.append(cells[0])
-        limits.check_limit(path.name, "samples", len(ids), limits.MAX_SAMPLES)
-    if not ids:
-        raise InputError(f"{path.name}: the file names no samples.")
-    return ids, families if has_families else None
+    table = open_table(path, headed=False)
+    first = table.header[0].upper().removeprefix("#")
+    lines = table.body() if first in {"FID", "IID"} else table.all_rows()
+    rows = [cells_of(row) for _, row in islice(lines, limits.MAX_SAMPLES + 1)]
+    limits.check_limit(path.name, "samples", len(rows), limits.MAX_SAMPLES)
+    if first == "IID" or len(table.header) == 1:
+        return [row[0] for row in rows], None
+    return [row[1] for row in rows], [row[0] for row in rows]
 
 
 def _entries(path: Path, n: int) -> Iterable[Entries]:

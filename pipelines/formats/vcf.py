@@ -94,8 +94,9 @@ def _samples(file: str, number: int, line: bytes) -> list[str]:
         )
     if not samples:
         raise InputError(f"{place}: there are no sample columns. This file lists sites; give one with genotypes.")
-    if "" in samples:
-        raise InputError(f"{place}: column {len(COLUMNS) + samples.index('') + 1} has no sample name. Give it one.")
+    for column, name in enumerate(samples, len(COLUMNS) + 1):
+        if not name or min(name) < " ":
+            raise InputError(f"{place}: the sample name in column {column}, {name!r}, is empty or garbled. Rename it.")
     if repeated := [name for name, count in Counter(samples).items() if count > 1]:
         raise InputError(f"{place}: these samples appear more than once: {some_of(repeated)}. Rename or remove them.")
     return samples

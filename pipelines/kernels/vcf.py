@@ -50,7 +50,7 @@ def find_columns(text: Bytes, n_samples: int, bounds: NDArray[np.int32], lines: 
     `lines[record]` is the record's line in `text`, from 0; blank lines hold none. Returns the counts of records
     and of lines, and 0, or stops before a line with the wrong number of columns and returns that number last.
     """
-    base = np.int64(text.ctypes.data)
+    base = int(np.int64(text.ctypes.data))
     at, n_records, n_lines = base, 0, 0
     while at < base + len(text) - SLACK:
         start, n_columns = at, 1

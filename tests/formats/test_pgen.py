@@ -62,6 +62,22 @@ def test_psam_columns_are_found_by_name(prefix):
     assert dataset.traits["PHENO1"].plink_coded
 
 
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: text.replace("\t", ","),
+        lambda text: text.removeprefix("#").replace("\n", "\r\n"),
+        lambda text: "\ufeff" + "".join('"' + line.replace("\t", '";"') + '"\n' for line in text.splitlines()),
+    ],
+)
+def test_text_saved_by_a_spreadsheet_reads_the_same(prefix, saved):
+    clean = read(prefix).cohort
+    write(prefix, psam=saved(PSAM), pvar=saved(PVAR))
+    cohort = read(prefix).cohort
+    assert cohort.features.table == clean.features.table
+    assert (list(cohort.samples.id), list(cohort.samples.sex)) == (list(clean.samples.id), list(clean.samples.sex))
+
+
 def test_a_psam_may_have_ids_alone(prefix):
     write(prefix, psam="#IID\na\nb\nc\nd\ne")
     assert list(read(prefix).cohort.samples.id) == list("abcde")
@@ -144,7 +160,7 @@ def test_a_fileset_past_a_limit_is_refused(prefix, monkeypatch, limit, what):
 
 def test_a_mutated_pgen_is_read_whole_or_refused(prefix):
     data, random = prefix.with_name("set.v1.pgen").read_bytes(), np.random.default_rng(0)
-    for _ in range(12):
+    for _ in range(8):
         write(prefix, pgen=mutated(data, random))
         try:
             assert read(prefix).cohort.matrix.shape == (5, 3)

@@ -60,6 +60,12 @@ def test_a_matrix_is_found_by_its_prefix_or_among_its_companions(tmp_path):
         assert pairs_of([tmp_path / name for name in files], list("abc")) == {("a", "c"): 0.25}
 
 
+def test_a_companion_leads_to_its_own_matrix(tmp_path):
+    written(tmp_path, "k.rel", REL)
+    written(tmp_path, "k.grm.sp", "2\t1\t0.5\n")
+    assert pairs_of([tmp_path / "k.rel.id"], list("abc")) == {("a", "c"): 0.25}
+
+
 def test_people_outside_the_cohort_are_left_out(tmp_path):
     assert pairs_of(written(tmp_path, "k.rel", REL), list("ab")) == {}
 
