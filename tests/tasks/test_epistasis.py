@@ -11,6 +11,7 @@ from pipelines.formats.load import read_dataset
 from pipelines.runtime import Runtime
 from pipelines.tasks.epistasis import EpistasisTask
 from pipelines.tasks.task import Inputs
+from pipelines.tasks.train import TrainTask
 
 ORACLE_AUC = {
     "2way_20snp_h0.4": 0.868,
@@ -115,3 +116,15 @@ def test_gametes_sets_rank_first_and_their_tables_reach_the_oracle(genorisk, dis
 def test_dpeh_reaches_the_oracle_on_gametes(genorisk, disguised, name, tmp_path):
     assert genorisk("run", disguised[0], "--recipe", "dpeh", "--folds", 5, "--out", tmp_path).returncode == 0
     assert best_auc(tmp_path) > ORACLE_AUC[name] - 0.03
+
+
+def test_a_small_dpeh_network_learns_a_pure_interaction_with_subtypes(pair, h2o_address, tmp_path):
+    task = TrainTask(recipe="dpeh", set={"hidden": [128, 64, 16], "subtypes.count": 2, "split.test": 0.3})
+    task.run(Inputs.of(read_dataset(pair.prefix)), tmp_path, Runtime(h2o=h2o_address))
+    aucs = {
+        model["name"]: model["test"]["auc"] for model in json.loads((tmp_path / "metrics.json").read_text())["models"]
+    }
+    assert aucs["128-64-16"] > aucs["genotype-table"] - 0.04 > 0.68
+    predictions = pd.read_table(tmp_path / "predictions.tsv")
+    np.testing.assert_allclose(predictions.risk, 1 - predictions.p_control, atol=1e-6)
+    assert {"p_subtype 1", "p_subtype 2"} < set(predictions)
