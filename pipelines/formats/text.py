@@ -75,7 +75,7 @@ def _open_bytes(path: Path) -> pa.NativeFile:
 
 
 def split_lines(file: str, lines: Iterable[Line], delimiter: str) -> Iterator[Line]:
-    """Rows from lines. A space as `delimiter` stands for any run of blanks. Rows of empty cells are left out."""
+    """Rows from lines. A space as `delimiter` stands for any run of blanks. Rows of blanks or dashes are left out."""
     lines = iter(lines)
     for number, line in lines:
         if '"' in line:
@@ -85,7 +85,7 @@ def split_lines(file: str, lines: Iterable[Line], delimiter: str) -> Iterator[Li
             row = line.strip().replace(" ", SEPARATOR) if is_regular else SEPARATOR.join(line.split())
         else:
             row = line.replace(delimiter, SEPARATOR)
-        if row.strip(SEPARATOR + " \t"):
+        if row.strip(SEPARATOR + " \t-"):
             yield number, row
 
 

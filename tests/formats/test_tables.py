@@ -139,9 +139,11 @@ def test_a_doubtful_table_is_refused_with_the_place_and_the_way_out(read, text, 
 
 
 def test_row_numbers_and_measurements_are_no_variants(read):
-    rows = " | ".join(f"{row + 1},{row % 3},{170 + row},{row % 2},x{row % 2},{row % 3},1,{row % 5}" for row in range(6))
-    dataset = read(f"no,u,height,label,town,v,pen,cv | {rows}", trait_columns=("Pen",))
-    assert dataset.cohort.features.texts("id") == ["u", "v"]
+    rows = " | ".join(
+        f"{row + 1},{row % 3},{170 + row},{row % 2},x{row % 2},{row % 3},1,{row % 5},0,2" for row in range(6)
+    )
+    dataset = read(f"no,u,height,label,town,v,pen,cv,w,x | {rows}", trait_columns=("Pen",))
+    assert dataset.cohort.features.texts("id") == ["u", "v", "w", "x"]
     assert dataset.traits["height"].values[0] == "170"
     assert set(dataset.traits) == {"no", "height", "label", "town", "pen", "cv"}
 

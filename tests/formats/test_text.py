@@ -33,6 +33,7 @@ def read(tmp_path, content, name="t.txt", names=None):
         "Our study,,\nExported,2024-01-01,\n,,\nid,age,site\n007,41,x\nb,52,y\n",
         "The samples of our second study\nid age site\n007 41 x\nb 52 y\n",
         "## made by a script\n# on a Monday\nid\tage\tsite\n007\t41\tx\nb\t52\ty\n",
+        "id  age site\n--- --- ----\n007 41  x\nb   52  y\n",
         "sep=;\nid;age;site\n007;41;x\nb;52;y\n",
     ],
 )
