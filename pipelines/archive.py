@@ -166,7 +166,7 @@ def _assemble(members: Mapping[str, bytes], file: str) -> Model:
             case {"form": name, **rest}:
                 if name not in kinds:
                     raise InputError(f"{file} holds a {name!r}, which this genorisk does not know. Upgrade genorisk.")
-                return kinds[name](**{key: decode(item) for key, item in rest.items()})
+                return kinds[name](**{str(key): decode(item) for key, item in rest.items()})
         return value
 
     table = _from_tsv(member(FEATURES), _FEATURES_SCHEMA)

@@ -126,7 +126,7 @@ def _sum_by_fours(packed: NDArray[np.uint8], terms: Floats) -> tuple[Floats, NDA
     quads = packed.reshape(-1, 2, 2, packed.shape[1])
     # Two exchanges transpose each square of four variants by four samples.
     for upper, lower, shift, mask in ((quads[:, 0], quads[:, 1], 4, 0x0F), (quads[:, :, 0], quads[:, :, 1], 2, 0x33)):
-        differing = ((upper >> shift) ^ lower) & mask
+        differing: NDArray[Any] = ((upper >> shift) ^ lower) & mask
         lower ^= differing
         upper ^= differing * (1 << shift)
     codes = quads.reshape(len(quads), 4, -1)

@@ -178,7 +178,7 @@ def _repeated_ids(pairs: _Pairs, fits: Mask, best: Indices, wanted: Features, of
 def _candidates(wanted: Features, offered: Features) -> _Pairs:
     numbers: dict[str, int] = {}
     places, offered_places = _places(wanted, numbers), _places(offered, numbers)
-    ours, theirs = _join(from_numpy(places), from_numpy(offered_places), places >= 0, "position")
+    ours, theirs = _join(from_numpy(places), from_numpy(offered_places), places >= 0)
     ids, offered_ids = wanted.table["id"], offered.table["id"]
     same_id = to_numpy(pc.equal(ids.take(from_numpy(ours)), offered_ids.take(from_numpy(theirs))), bool)
     named = ~to_numpy(pc.match_substring_regex(ids, r"^\.?$"), bool)
@@ -187,8 +187,9 @@ def _candidates(wanted: Features, offered: Features) -> _Pairs:
     # Hashing millions of ids is the slow part, and a feature with its own id at its own place needs none of it.
     settled = np.zeros(len(wanted), bool)
     settled[ours[same_id]] = True
-    ours_by_id, theirs_by_id = _join(ids, offered_ids, named & ~settled, "id")
-    moved = np.unique(ours_by_id[(places[ours_by_id] >= 0) & (offered_places[theirs_by_id] >= 0)])
+    ours_by_id, theirs_by_id = _join(ids, offered_ids, named & ~settled)
+    here, there = places[ours_by_id], offered_places[theirs_by_id]
+    moved = np.unique(ours_by_id[(here >= 0) & (there >= 0) & (here != there)])
     other_build = len(moved) > settled.sum()
     # Across builds, a shared position is a coincidence.
     kept = same_id | (not other_build)
@@ -210,7 +211,7 @@ def _places(features: Features, numbers: dict[str, int]) -> Indices:
     return np.where((chromosomes >= 0) & (features.positions > 0), (chromosomes << 40) + features.positions, -1)
 
 
-def _join(keys: Any, offered_keys: Any, searched: Mask, what: str) -> tuple[Indices, Indices]:
+def _join(keys: Any, offered_keys: Any, searched: Mask) -> tuple[Indices, Indices]:
     """Every pair of a `searched` row and an offered row with equal keys."""
     rows = np.flatnonzero(searched)
     if not len(rows):
@@ -221,7 +222,7 @@ def _join(keys: Any, offered_keys: Any, searched: Mask, what: str) -> tuple[Indi
     offered_rows, offered_codes = np.flatnonzero(to_numpy(hits.is_valid(), bool)), to_numpy(hits.drop_null(), np.int32)
     sizes = np.bincount(offered_codes, minlength=len(distinct))
     counts, starts = sizes[codes], (np.cumsum(sizes) - sizes)[codes]
-    if counts.sum() > _MOST_PAIRS_PER_FEATURE * len(searched) + len(offered_keys):
-        raise InputError(f"Thousands of features share one {what}, so they cannot be told apart. Give each its own.")
+    # A key that crowds share is a placeholder, and pairing them all would take quadratic time.
+    counts[counts > _MOST_PAIRS_PER_FEATURE] = 0
     within = np.arange(counts.sum()) + np.repeat(starts - (np.cumsum(counts) - counts), counts)
     return np.repeat(rows, counts), offered_rows[np.argsort(offered_codes, kind="stable")][within]

@@ -39,7 +39,7 @@ def require_overlap(match: Match, wanted: Features, offered: Features, least: fl
 def _likely_cause(match: Match, wanted: Features, offered: Features) -> str:
     examples = some_of(offered.take(slice(3)).texts("id"))
     absent, placed = match.status == Status.ABSENT, wanted.positions > 0
-    commonest = Status(np.bincount(match.status[~match.usable]).argmax())
+    commonest = Status(int(np.bincount(match.status[~match.usable]).argmax()))
     if commonest != Status.ABSENT:
         return _FAULTS[commonest]
     if not placed.any() or not (offered.positions > 0).any():

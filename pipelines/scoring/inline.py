@@ -1,6 +1,7 @@
 """Scoring a few samples that are written out in a request."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
@@ -12,11 +13,13 @@ from pipelines.data.covariates import code_values, covariate_gaps
 from pipelines.data.overlap import LOW_COVERAGE, MIN_OVERLAP
 from pipelines.errors import InputError, some_of
 from pipelines.schema import Fraction, Settings
+from pipelines.threads import blocks
 
 if TYPE_CHECKING:
     from pipelines.model import Model
 
 MAX_INLINE_SAMPLES = 1000
+_CELLS_PER_BATCH = 1 << 21
 _NO_CALL = frozenset({"", ".", "NA", "--", "00", "NN", "./.", ".|.", "-/-", "N/N", "N N", "0 0"})
 _SEPARATORS = str.maketrans("/|", "  ")
 _LARGEST_VALUE = 1e30
@@ -97,35 +100,42 @@ class Scorer:
         self._column |= {name: column for column, name in enumerate(self._ids) if repeats[name] == 1}
 
     def score(self, request: PredictRequest) -> PredictResponse:
-        return PredictResponse(
-            threshold=self._model.threshold,
-            predictions=[self._predict(sample, request.min_overlap) for sample in request.samples],
-        )
+        batches = blocks(len(request.samples), _CELLS_PER_BATCH // (len(self._ids) + 1) + 1)
+        answers = [answer for batch in batches for answer in self._predict(request.samples[batch], request.min_overlap)]
+        return PredictResponse(threshold=self._model.threshold, predictions=answers)
 
-    def _predict(self, sample: InlineSample, min_overlap: float) -> SamplePrediction:
+    def _predict(self, samples: list[InlineSample], min_overlap: float) -> Iterator[SamplePrediction]:
         model = self._model
+        inputs = np.empty((len(samples), len(self._ids) + len(model.covariates)), np.float32)
+        remarks = [self._fill(row, sample, min_overlap) for row, sample in zip(inputs, samples, strict=True)]
+        probabilities, scores = model.apply(inputs)
+        prediction = model.decide(probabilities)
+        for row, (sample, (flags, notes)) in enumerate(zip(samples, remarks, strict=True)):
+            coverage = 1 - np.count_nonzero(np.isnan(inputs[row])) / max(1, len(self._ids))
+            called = int(prediction.predicted[row])
+            by_class = dict(zip(model.classes, probabilities[row].tolist(), strict=True))
+            yield SamplePrediction(
+                sample=sample.id,
+                risk=prediction.risk[row] if model.calibrated else None,
+                predicted=(called if model.binary else model.classes[called]) if model.calibrated else None,
+                probabilities=by_class if model.calibrated else {},
+                score=None if scores is None else scores[row],
+                coverage=coverage,
+                flags=[LOW_COVERAGE, *flags] if coverage < MIN_OVERLAP else flags,
+                notes=notes,
+            )
+
+    def _fill(self, row: NDArray[np.float32], sample: InlineSample, min_overlap: float) -> tuple[list[str], list[str]]:
+        """Write a sample's inputs into `row`; returns its covariates' flags, and notes."""
+        columns, count = self._model.covariates, len(self._ids)
+        covariates = {name: np.array([value], object) for name, value in sample.covariates.items()}
         try:
-            values, notes = self._values(sample, min_overlap)
-            covariates = {name: np.array([value], object) for name, value in sample.covariates.items()}
-            coded = code_values(model.covariates, covariates, 1)
+            row[:count], notes = self._values(sample, min_overlap)
+            row[count:] = code_values(columns, covariates, 1)[0]
         except InputError as error:
             raise InputError(f"Sample {sample.id!r}: {error}") from None
-        probabilities, score = model.apply(np.hstack([values[None], coded], dtype=np.float32))
-        prediction = model.decide(probabilities)
-        coverage = 1 - np.count_nonzero(np.isnan(values)) / max(1, len(values))
-        gaps, gap_notes = covariate_gaps(model.covariates, covariates)
-        flags = [LOW_COVERAGE] * (coverage < MIN_OVERLAP) + [flag for flag, rows in gaps.items() if rows[0]]
-        called = int(prediction.predicted[0])
-        return SamplePrediction(
-            sample=sample.id,
-            risk=prediction.risk[0] if model.calibrated else None,
-            predicted=(called if model.binary else model.classes[called]) if model.calibrated else None,
-            probabilities=dict(zip(model.classes, probabilities[0].tolist(), strict=True)) if model.calibrated else {},
-            score=None if score is None else score[0],
-            coverage=coverage,
-            flags=flags,
-            notes=notes + gap_notes,
-        )
+        gaps, gap_notes = covariate_gaps(columns, covariates)
+        return list(gaps), notes + gap_notes
 
     def _values(self, sample: InlineSample, min_overlap: float) -> tuple[NDArray[np.float64], list[str]]:
         notes: list[str] = []

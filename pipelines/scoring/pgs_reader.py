@@ -143,6 +143,7 @@ def _read(path: Path) -> tuple[dict[str, str], _Rows]:
     lines, metadata = read_lines(path), {}
     for number, line in islice(lines, _MOST_HEADER_LINES):
         if "effect_allele" in line.lower() and "=" not in line:
+            header_line = number
             break
         key, equals, value = line.lstrip("#").partition("=")
         if equals:
@@ -157,7 +158,7 @@ def _read(path: Path) -> tuple[dict[str, str], _Rows]:
         name.lower() for name in cells_of(next(split_lines(path.name, [(number, line.lstrip("#"))], delimiter))[1])
     ]
     if len(set(names)) < len(names):
-        raise InputError(f"{path.name}, line {number}: a column name is repeated among {some_of(names, 30)}.")
+        raise InputError(f"{path.name}, line {header_line}: a column name is repeated among {some_of(names, 30)}.")
     tables, numbers, count = [], [], 0
     for block in in_blocks(split_lines(path.name, lines, delimiter)):
         for number, row in block:
@@ -170,7 +171,7 @@ def _read(path: Path) -> tuple[dict[str, str], _Rows]:
         numbers.append(np.array([number for number, _ in block]))
         limits.check_limit(path.name, "variants", count := count + len(block), limits.MAX_FEATURES)
     if not tables:
-        raise InputError(f"{path.name}: there are no variants under the header on line {number}.")
+        raise InputError(f"{path.name}: there are no variants under the header on line {header_line}.")
     return metadata, _Rows(path.name, pa.concat_tables(tables), np.concatenate(numbers))
 
 

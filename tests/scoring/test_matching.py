@@ -89,6 +89,12 @@ def test_a_repeated_id_needs_a_position_or_alleles_to_decide(statuses):
     assert statuses(["v 1 5 A G", "v 1 6 A G"], ["v 1 6 A G"]) == ["repeated_id", "same"]
 
 
+def test_placeholder_positions_leave_the_matching_to_the_ids(variants):
+    features = variants(*(f"v{index} 1 1 A G" for index in range(100)))
+    match = match_features(features.take(np.array([70, 3])), features)
+    assert (match.columns.tolist(), match.other_build) == ([70, 3], False)
+
+
 def test_on_another_build_ids_win_over_positions_that_coincide(variants):
     match = match_features(variants("a 1 10 A G", "b 1 20 A G"), variants("a 1 20 A G", "b 1 30 A G"))
     assert match.other_build
