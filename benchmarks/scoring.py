@@ -50,7 +50,8 @@ def compare_commands(model: Model, data: Path, work: Path, threads: int, repeats
     write_tsv(work / "training.afreq", {**frequencies, "ALT_FREQS": model.means / 2})
     peer = ["plink2", "--bfile", data, "--read-freq", work / "training.afreq", "--threads", threads]
     peer += ["--score", work / "score.txt", 1, 4, 6, "cols=scoresums", "--out", work / "plink"]
-    ours = [GENORISK, "predict", work / "model.zip", data, "--threads", threads, "--out", work / "ours"]
+    ours = [GENORISK, "predict", work / "model.zip", data, "--out", work / "ours"]
+    ours += ["--threads", threads] if threads != thread_count() else []
     measure(ours)  # compiles any kernel and brings the file into memory
     compare(
         f"A model of {len(model.features):,} variants",
