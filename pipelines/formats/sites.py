@@ -55,7 +55,9 @@ def select_sites(
     n_alts = np.diff(offsets)
     records = np.repeat(np.arange(len(n_alts)), n_alts)
     refs = pc.ascii_upper(columns["REF"])
-    spelled = _flags(pc.ascii_is_alnum(alts)) | _among(alts, "-")
+    spelled = _flags(pc.ascii_is_alnum(alts))
+    if not spelled.all():
+        spelled = spelled | _among(alts, "-")
     n_spelled = np.bincount(records[spelled], minlength=len(n_alts))
 
     tally = Tally({"Read {} records.": len(n_alts)})
@@ -73,15 +75,14 @@ def select_sites(
     tally["Skipped {} symbolic or * alleles of records that were read."] = int((kept[records] & ~spelled).sum())
 
     chosen = np.flatnonzero(kept[records] & spelled)
-    rows = from_numpy(records[chosen])
-    counted, other = _trimmed(alts.take(from_numpy(chosen)), refs.take(rows), n_alts[records[chosen]] > 1)
-    table = pa.Table.from_arrays(
-        [columns["ID"].take(rows), columns["CHROM"].take(rows), positions.take(rows), counted, other], schema=SCHEMA
-    )
+    ids, chromosomes = columns["ID"], columns["CHROM"]
+    if not len(chosen) == len(records) == len(n_alts):
+        rows, alts = from_numpy(records[chosen]), alts.take(from_numpy(chosen))
+        ids, chromosomes, positions, refs = (column.take(rows) for column in (ids, chromosomes, positions, refs))
+        alts, refs = _trimmed(alts, refs, n_alts[records[chosen]] > 1)
+    table = pa.Table.from_arrays([ids, chromosomes, positions, alts, refs], schema=SCHEMA)
     if options.snvs_only:
-        single = np.flatnonzero(
-            (_lengths(counted) == 1) & (_lengths(other) == 1) & ~_among(counted, "-") & ~_among(other, "-")
-        )
+        single = np.flatnonzero((_lengths(alts) == 1) & (_lengths(refs) == 1) & ~_among(alts, "-") & ~_among(refs, "-"))
         tally["Skipped {} variants that are not SNVs."] = len(chosen) - len(single)
         table, chosen = table.take(from_numpy(single)), chosen[single]
     return Sites(table, records[chosen], chosen - offsets[records[chosen]] + 1, n_alts + 1, tally)

@@ -50,12 +50,14 @@ class MatrixSpool:
         return file
 
     def _stored(self, block: Matrix) -> NDArray[Any]:
-        if not (self._packed and isinstance(block, PackedMatrix)):
+        in_place = np.array_equal(block.rows, np.arange(self.n_samples))
+        if isinstance(block, DenseMatrix) and in_place:
+            return np.ascontiguousarray(block.stored[block.columns, : self.n_samples])
+        if isinstance(block, DenseMatrix) or not self._packed:
             return np.ascontiguousarray(block.dense().T)
-        whole_rows = block.stored.shape[1] == (self.n_samples + 3) // 4
-        if not (whole_rows and np.array_equal(block.rows, np.arange(self.n_samples))):
+        if not in_place or block.stored.shape[1] != (self.n_samples + 3) // 4:
             return block.compact().stored
-        rows = block.stored[block.columns]
+        rows = block.stored.take(block.columns, axis=0)
         rows[:, -1] &= 0xFF >> 2 * (-self.n_samples % 4)
         return rows
 

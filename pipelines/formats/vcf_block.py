@@ -12,7 +12,7 @@ from pipelines.formats.sites import RecordError, Sites, Tally, select_sites
 from pipelines.formats.spool import packed_if_whole
 from pipelines.formats.streams import is_unterminated
 from pipelines.formats.variant_options import VariantFileOptions
-from pipelines.kernels.vcf import FIXED_COLUMNS, KEYS, Outcome, find_columns, read_calls
+from pipelines.kernels.vcf import FIXED_COLUMNS, KEYS, Outcome, copy_column, find_columns, read_calls
 
 COLUMNS = ("CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT")
 
@@ -57,7 +57,7 @@ def parse_block(text: bytes, samples: list[str], options: VariantFileOptions) ->
             raise RecordError(record, "a header line stands among the records. Give joined files one by one instead")
         if n_records and is_unterminated(text):
             _check_last_call(_calls(text, bounds[-1]))
-        columns = {name: _column(text, bounds, name) for name in COLUMNS if name not in {"QUAL", "INFO"}}
+        columns = {name: _column(data, bounds, name) for name in COLUMNS if name not in {"QUAL", "INFO"}}
         formats = columns["FORMAT"].dictionary_encode()
         layouts = _layouts(formats.dictionary.to_pylist())
         layout_of = to_numpy(formats.indices, np.int32)
@@ -74,23 +74,17 @@ def parse_block(text: bytes, samples: list[str], options: VariantFileOptions) ->
     return Block(sites.features, matrix, sites.tally, n_lines)
 
 
-def _column(text: bytes, bounds: NDArray[np.int32], name: str) -> pa.Array:
-    """With the starts and stops as offsets, every other value is a cell, and the rest is what lies between."""
-    place = 2 * COLUMNS.index(name)
-    offsets = np.append(bounds[:, place : place + 2], np.int32(len(text)))
-    spans = pa.Array.from_buffers(pa.binary(), len(offsets) - 1, [None, pa.py_buffer(offsets), pa.py_buffer(text)])
-    every_other = pa.py_buffer(b"\x55" * (len(spans) // 8 + 1))
-    cells = spans.filter(pa.Array.from_buffers(pa.bool_(), len(spans), [None, every_other]))
+def _column(text: NDArray[np.uint8], bounds: NDArray[np.int32], name: str) -> pa.Array:
+    offsets, data = copy_column(text, bounds, COLUMNS.index(name))
+    cells = pa.Array.from_buffers(pa.binary(), len(bounds), [None, pa.py_buffer(offsets), pa.py_buffer(data)])
     if name in {"CHROM", "REF", "FORMAT"}:
-        for record in np.flatnonzero(bounds[:, place] == bounds[:, place + 1])[:1]:
+        for record in np.flatnonzero(offsets[1:] == offsets[:-1])[:1]:
             raise RecordError(record, f"{name} is empty")
-    try:
-        return cells.cast(pa.string())
-    except pa.ArrowInvalid:
-        record = next(
-            row for row, cell in enumerate(cells.to_pylist()) if cell.decode(errors="ignore").encode() != cell
-        )
-        raise RecordError(record, f"{name} is not UTF-8 text. Save the file as UTF-8") from None
+    is_ascii = data[: offsets[-1]].max(initial=0) < 128
+    for record, cell in enumerate([] if is_ascii else cells.to_pylist()):
+        if cell.decode(errors="ignore").encode() != cell:
+            raise RecordError(record, f"{name} is not UTF-8 text. Save the file as UTF-8")
+    return cells.view(pa.string())
 
 
 def _layouts(formats: list[str]) -> NDArray[np.int64]:
@@ -126,10 +120,11 @@ def _read_matrix(
         call = _calls(text, bounds[record])[sample].decode(errors="replace")
         raise RecordError(record, f"sample {samples[sample]!r} has {call[:60]!r}, but {_FAULTS[Outcome(fault)]}")
     sites.tally.update({note: int(counts[outcome]) for outcome, note in _NOTES.items()})
-    has_gt, has_ds, has_gp = (layouts[:, [_GT, _DS, _GP]] >= 0)[variants[:, 3]].T
+    has_gt, has_ds, has_gp = layouts[:, [_GT, _DS, _GP]].T >= 0
+    uses = np.bincount(variants[:, 3], minlength=len(layouts))
     from_ds = has_ds & (~has_gt | (options.prefer == "dosages"))
-    sites.tally["Read {} variants as dosages (DS)."] = int(from_ds.sum())
-    sites.tally["Read {} variants as expected dosages from GP."] = int(has_gp.sum())
+    sites.tally["Read {} variants as dosages (DS)."] = int(uses[from_ds].sum())
+    sites.tally["Read {} variants as expected dosages from GP."] = int(uses[has_gp].sum())
     return packed_if_whole(DenseMatrix.of(dosages.T)) if dense else PackedMatrix.of(packed, len(samples))
 
 

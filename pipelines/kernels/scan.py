@@ -9,10 +9,10 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from pipelines.kernels.simd import intrinsic
+from pipelines.kernels.simd import VECTOR_BYTES, intrinsic
 
 WINDOW = 32
-SLACK = 2 * WINDOW
+SLACK = VECTOR_BYTES
 
 _BYTE, _WORD = ir.IntType(8), ir.IntType(64)
 _BYTES = ir.VectorType(_BYTE, WINDOW)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pipelines.kernels.jit import inlined, kernel
 from pipelines.kernels.scan import SLACK, WINDOW, byte_at, lowest_bit, matches
-from pipelines.kernels.simd import popcount
+from pipelines.kernels.simd import VECTOR_BYTES, load, popcount, store
 
 Bytes = NDArray[np.uint8]
 Integers = NDArray[np.int64]
@@ -50,7 +50,7 @@ def find_columns(text: Bytes, n_samples: int, bounds: NDArray[np.int32], lines: 
     `lines[record]` is the record's line in `text`, from 0; blank lines hold none. Returns the counts of records
     and of lines, and 0, or stops before a line with the wrong number of columns and returns that number last.
     """
-    base = int(np.int64(text.ctypes.data))
+    base = _address(text)
     at, n_records, n_lines = base, 0, 0
     while at < base + len(text) - SLACK:
         start, n_columns = at, 1
@@ -78,6 +78,20 @@ def find_columns(text: Bytes, n_samples: int, bounds: NDArray[np.int32], lines: 
 
 
 @kernel
+def copy_column(text: Bytes, bounds: NDArray[np.int32], column: int) -> tuple[NDArray[np.int32], Bytes]:
+    """A fixed column's cells as Arrow lays them out: offsets, and the bytes end to end."""
+    offsets = np.zeros(len(bounds) + 1, np.int32)
+    for record in range(len(bounds)):
+        offsets[record + 1] = offsets[record] + bounds[record, 2 * column + 1] - bounds[record, 2 * column]
+    cells = np.empty(offsets[-1] + SLACK, np.uint8)
+    for record in range(len(bounds)):
+        # What a vector writes beyond its cell is overwritten by the next.
+        for done in range(0, offsets[record + 1] - offsets[record], VECTOR_BYTES):
+            store(cells, offsets[record] + done, load(text, bounds[record, 2 * column] + done, np.uint8))
+    return offsets, cells
+
+
+@kernel
 def read_calls(
     text: Bytes,
     bounds: NDArray[np.int32],
@@ -94,18 +108,21 @@ def read_calls(
     which gives the place in FORMAT of each of `KEYS`, or -1. `rules` are the least GQ, the least DP, and whether
     DS wins over GT. `tally` counts each `Outcome`. Returns the outcome, record and sample of a bad call, or zeros.
     """
-    base, n_samples, dense = np.int64(text.ctypes.data), dosages.shape[1], len(dosages) > 0
+    base, n_samples, dense = _address(text), dosages.shape[1], len(dosages) > 0
     codes = np.zeros(4 * packed.shape[1], np.uint8)
     fours = codes.view(np.uint32)
     for row in range(len(variants)):
         record, allele, n_alleles, layout = variants[row, 0], variants[row, 1], variants[row, 2], variants[row, 3]
         start, stop = bounds[record, 2 * FIXED_COLUMNS], bounds[record, 2 * FIXED_COLUMNS + 1]
         places = layouts[layout, 0], layouts[layout, 1], layouts[layout, 2], layouts[layout, 3], layouts[layout, 4]
-        plain = not dense and places[0] == 0 and allele == 1 and stop - start == 4 * n_samples - 1
+        ordinary = not dense and places[0] == 0 and allele == 1
+        plain = ordinary and stop - start == 4 * n_samples - 1
         if not (plain and _read_plain_calls(text[start : stop + 1].view(np.uint32), codes)):
             counted = row == 0 or variants[row - 1, 0] != record
-            at = base + start
-            for sample in range(n_samples):
+            at, sample = base + start, 0
+            while sample < n_samples:
+                if ordinary and not (rules[0] or rules[1]):
+                    at, sample = _read_ordinary_calls(at, sample, n_samples - 1, places[4], codes)
                 end = min(_next(at, _TAB, _LINE_FEED), base + stop)
                 value, outcome = _read_call(at, end, places, allele, n_alleles, rules)
                 if outcome >= Outcome.BAD_GENOTYPE.value:
@@ -116,7 +133,7 @@ def read_calls(
                     dosages[row, sample] = value
                 else:
                     codes[sample] = 1 + 2 * (value == 0) + (value == 1) - (value == 2)
-                at = end + 1
+                at, sample = end + 1, sample + 1
         if not dense:
             for index in range(len(fours)):
                 packed[row, index] = np.uint32(fours[index] * np.uint32(0x01041040)) >> np.uint32(24)
@@ -137,6 +154,21 @@ def _read_plain_calls(calls: NDArray[np.uint32], codes: Bytes) -> bool:
         first, second = np.uint32(call & 1), np.uint32((call >> 16) & 1)
         codes[sample] = np.uint8(3 - (first | second) - 2 * (first & second)) if called else np.uint8(1)
     return plain
+
+
+@inlined
+def _read_ordinary_calls(at: int, sample: int, last: int, dp: int, codes: Bytes) -> tuple[int, int]:
+    """The short way through calls such as 0/1:12,9:21, up to the first that needs a rule, or else to `last`."""
+    while sample < last:
+        first, second = byte_at(at) - _ZERO, byte_at(at + 2) - _ZERO
+        if ((first | second) >> 1) or not _joins(at + 1) or byte_at(at + 3) != _COLON:
+            break
+        end = _next(at, _TAB, _TAB)
+        if dp > 0 and byte_at(_field(at + 4, end, dp - 1)) == _ZERO:
+            break
+        codes[np.uint64(sample)] = 3 - (first | second) - 2 * (first & second)
+        at, sample = end + 1, sample + 1
+    return at, sample
 
 
 @inlined
@@ -310,6 +342,11 @@ def _next(at: int, byte: int, other_byte: int) -> int:
     while not matches(at, byte) | matches(at, other_byte):
         at += WINDOW
     return at + lowest_bit(matches(at, byte) | matches(at, other_byte))
+
+
+@inlined
+def _address(text: Bytes) -> int:
+    return np.int64(text.ctypes.data)  # type: ignore[return-value]
 
 
 @inlined

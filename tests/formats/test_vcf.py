@@ -171,6 +171,14 @@ def test_dosages_stay_floats_and_are_hard_called_only_when_certain(read):
     assert isinstance(read(record("0 1.000 2 .", "DS")).cohort.matrix, PackedMatrix)
 
 
+def test_long_alleles_and_ids_outside_ascii_are_kept(read):
+    records = record("0/1", alt="A" + "CG" * 100, id="é"), record("0/1", id="b")
+    features = read(*records).cohort.features
+    assert (features.texts("id"), features.texts("counted_allele")) == (["é", "b"], ["A" + "CG" * 100, "G"])
+    with pytest.raises(InputError, match="line 3: ID is not UTF-8"):
+        read(vcf_text(*records).encode("latin-1"))
+
+
 def test_sample_names_stay_text(read):
     names = ["007", "1e5", "NA", "fam_1_a", "José M"]
     assert list(read(vcf_text(record("0 0 0 0 0"), samples=names).encode()).cohort.samples.id) == names
@@ -320,7 +328,7 @@ def plain_python_call(call, allele, n_alts, min_dp):
     if call.get("DS", "") not in ("", ".") and (dosage := call["DS"].split(",")[allele - 1]) not in ("", "."):
         value, reference = min(2, max(0, float(dosage) * (2 if len(alleles) == len(indices) == 1 else 1))), False
     depth = call.get("DP", "").split(",")[0]
-    if np.isnan(value) or depth in ("", "."):
+    if np.isnan(value) or not re.fullmatch(r"-?\.?\d[\d.e-]*", depth) or not (min_dp or depth.strip("0.") == ""):
         return value
     return np.nan if 0 <= float(depth) < min_dp or (float(depth) == 0 and reference) else value
 
@@ -340,25 +348,28 @@ def test_the_kernel_agrees_with_plain_python(read, n_samples, seed, min_dp):
     np.testing.assert_array_equal(matrix.stored, matrix.compact().stored)
 
 
-def test_a_mutated_vcf_is_refused_or_read_as_it_now_stands(read):
+@pytest.mark.parametrize(("dosages", "min_dp"), [(True, 10), (False, 0)])
+def test_a_mutated_vcf_is_refused_or_read_as_it_now_stands(read, dosages, min_dp):
     records = [
         record("0/0 0|1 1/1 ./. 1/0"),
         record("0/0:0 0/1:12 1/2:30 2:9 ./.:.", "GT:DP", "G,T"),
         record("0/0:0.05 0/1:1.25 1/1:1.9e0 1:0.9 0/1:.", "GT:DS"),
         record("1/1 0/1 0/0 0/0 1/1"),
     ]
+    if not dosages:
+        records[2] = record("0/0:7,0:7 0/0:0,0:0 0|1:5,5:10 ./.:.:. 1/1:0,31:31", "GT:AD:DP")
     data, random, accepted = vcf_text(*records).encode(), np.random.default_rng(0), 0
-    for _ in range(800):
+    for _ in range(500):
         changed = mutated(data, random)
         try:
-            values = read(changed, min_dp=10).cohort.matrix.dense().T
+            values = read(changed, min_dp=min_dp).cohort.matrix.dense().T
         except InputError as error:
             assert str(error).startswith("calls.vcf")
             continue
         accepted += 1
-        expected = plain_python_rows(changed.decode("latin-1"), 10)
+        expected = plain_python_rows(changed.decode("latin-1"), min_dp)
         np.testing.assert_allclose(values, expected, atol=1e-6, err_msg=repr(changed))
-    assert 100 < accepted < 700
+    assert 50 < accepted < 450
 
 
 def test_the_exome_gives_the_reference_counts(shared_data):
