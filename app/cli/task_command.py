@@ -11,6 +11,7 @@ import click
 
 from app.cli.console import print_table, printable, progress_display
 from app.cli.flags import flags_for, given_values
+from pipelines.data.roles import Roles
 from pipelines.errors import InputError
 from pipelines.formats.options import ReadOptions
 from pipelines.runtime import Runtime
@@ -62,7 +63,7 @@ def _request(task_type: type[Task], options: Mapping[str, Any]) -> Task:
     return task_type.parse({**values, "set": assignments})
 
 
-def _read_inputs(options: Mapping[str, Any]) -> Inputs:
+def _read_inputs(task: Task, options: Mapping[str, Any]) -> Inputs:
     model = dataset = None
     if "model" in options:
         from pipelines.archive import load_model
@@ -72,6 +73,9 @@ def _read_inputs(options: Mapping[str, Any]) -> Inputs:
         from pipelines.formats.load import read_dataset
 
         read_options = ReadOptions.parse(given_values(ReadOptions, options))
+        if isinstance(task, Roles):
+            named = (*read_options.trait_columns, *task.named_columns())
+            read_options = read_options.model_copy(update={"trait_columns": named})
         dataset = read_dataset(options["data"], options["phenotypes"], read_options, options["relationships"])
     return Inputs.of(dataset, model)
 
@@ -79,7 +83,7 @@ def _read_inputs(options: Mapping[str, Any]) -> Inputs:
 def _run(task_type: type[Task], options: Mapping[str, Any]) -> None:
     set_thread_count(options["threads"])
     task, out = _request(task_type, options), options["out"]
-    inputs = _read_inputs(options)
+    inputs = _read_inputs(task, options)
     task.check(inputs)
     with ExitStack() as stack:
         # Results replace those of an earlier run only once all of them are whole.

@@ -87,7 +87,12 @@ class Features:
 
     @cached_property
     def table(self) -> pa.Table:
-        return self.stored if self.index is None else self.stored.take(from_numpy(self.index))
+        if self.index is None:
+            return self.stored
+        if "joined" not in self._shared:
+            # Arrow would join the chunks anew for each handful of rows that is looked up.
+            self._shared["joined"] = self.stored.combine_chunks()
+        return self._shared["joined"].take(from_numpy(self.index))
 
     def texts(self, column: str) -> list[str]:
         return self.table[column].to_pylist()

@@ -1,14 +1,8 @@
-"""The Manhattan and QQ plots, and the page of `genorisk assoc`, which is made without matplotlib."""
+"""The Manhattan and QQ plots. They are made without matplotlib, whose import takes longer than a scan."""
 
-import base64
-from collections.abc import Sequence
-from importlib import resources
-from pathlib import Path
-
-import jinja2
 import numpy as np
 
-from pipelines.findings import Finding, format_cell
+from pipelines.report.html import Picture
 from pipelines.report.scatter import Scatter, Ticks, as_svg, round_ticks
 from pipelines.stats.plot_points import UNPLACED, PlotPoints
 
@@ -16,27 +10,8 @@ _COLOURS = "#27537f", "#7fa8cc"
 _HEIGHT_LABEL = "\N{MINUS SIGN}log10 p"
 
 
-def plots_of(points: PlotPoints) -> list[Scatter]:
-    return [_manhattan(points), _qq(points)]
-
-
-def write_association_page(path: Path, title: str, findings: Sequence[Finding]) -> None:
-    """The page of `pipelines.report.page`, with SVG images in place of PNG."""
-    template = resources.files("pipelines.report").joinpath("page.html").read_text("utf-8")
-    environment = jinja2.Environment(autoescape=True)
-    environment.filters["cell"] = format_cell
-    sections = [
-        (
-            finding,
-            [
-                (plot.caption, base64.b64encode(as_svg(plot).encode()).decode("ascii"))
-                for plot in (plots_of(finding.detail) if isinstance(finding.detail, PlotPoints) else ())
-            ],
-        )
-        for finding in findings
-    ]
-    page = environment.from_string(template.replace("image/png", "image/svg+xml"))
-    path.write_text(page.render(title=title, sections=sections), "utf-8")
+def plots_of(points: PlotPoints) -> list[Picture]:
+    return [Picture(plot.caption, "svg+xml", as_svg(plot).encode()) for plot in (_manhattan(points), _qq(points))]
 
 
 def _manhattan(points: PlotPoints) -> Scatter:

@@ -1,6 +1,5 @@
-"""One HTML page with everything inside it."""
+"""A report of findings, with the charts that their details call for."""
 
-import base64
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,12 +7,12 @@ from functools import singledispatch
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
 from pipelines.discovery import modules_in
-from pipelines.findings import Finding, format_cell
+from pipelines.findings import Finding
+from pipelines.report.html import Picture, write_html
 
 _STYLE: Any = {
     "text.parse_math": False,  # a "$" in a user's name is just that
@@ -36,24 +35,21 @@ def new_figure(width: float = 4.6, height: float = 3.6) -> Figure:
 
 
 @singledispatch
-def charts_for(detail: object) -> list[Chart]:
+def charts_for(detail: object) -> Sequence[Chart | Picture]:
     """The charts of a finding's `detail`. The modules of this package register one function per type."""
     return []
 
 
 def write_page(path: Path, title: str, findings: Sequence[Finding]) -> None:
     modules_in("pipelines.report")
-    environment = jinja2.Environment(loader=jinja2.PackageLoader("pipelines.report", ""), autoescape=True)
-    environment.filters["cell"] = format_cell
     with matplotlib.rc_context(_STYLE):
-        sections = [
-            (finding, [(chart.caption, _png(chart.figure)) for chart in charts_for(finding.detail)])
-            for finding in findings
-        ]
-    path.write_text(environment.get_template("page.html").render(title=title, sections=sections), "utf-8")
+        sections = [(finding, [_drawn(chart) for chart in charts_for(finding.detail)]) for finding in findings]
+    write_html(path, title, sections)
 
 
-def _png(figure: Figure) -> str:
+def _drawn(chart: Chart | Picture) -> Picture:
+    if isinstance(chart, Picture):
+        return chart
     image = io.BytesIO()
-    figure.savefig(image, format="png", metadata={"Software": None})
-    return base64.b64encode(image.getvalue()).decode("ascii")
+    chart.figure.savefig(image, format="png", metadata={"Software": None})
+    return Picture(chart.caption, "png", image.getvalue())

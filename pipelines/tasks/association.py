@@ -44,14 +44,13 @@ class AssociationTask(Task, Roles):
         self._subjects(inputs)
 
     def run(self, inputs: Inputs, out: Path, runtime: Runtime) -> Result:
-        from pipelines.report.manhattan import write_association_page
+        from pipelines.report.html import write_html
+        from pipelines.report.manhattan import plots_of
         from pipelines.stats.association import scan
         from pipelines.stats.association_summary import ALPHA, TOP_HITS, describe, hit_rows, plot_points
 
         subjects = self._subjects(inputs)
-        # Arrow joins a table's chunks anew for each handful of rows that is looked up.
-        features = Features(subjects.cohort.features.table.combine_chunks(), subjects.cohort.features.kind)
-        cohort = replace(subjects.cohort, features=features)
+        cohort, features = subjects.cohort, subjects.cohort.features
         with runtime.timed("ancestry"):
             pcs = self._pcs(cohort)
         result = scan(cohort, subjects.labels, pcs=pcs, runtime=runtime.part(0, 0.6))
@@ -65,13 +64,14 @@ class AssociationTask(Task, Roles):
             notes = [*subjects.notes, *result.notes]
             summary = {**_summary(subjects, result, q, ALPHA), "clumps": len(leaders)}
             hits = hit_rows(result, features, result.ranked(features, most=TOP_HITS))
-            findings = [
-                Finding("Tests", describe(result), [_overview(summary)], plot_points(result, features)),
-                Finding("Strongest associations", table=hits),
-                Finding("Features by status", table=[summary["status"]]),
-                Finding("Data and covariates", "\n".join(notes)),
+            points = plot_points(result, features)
+            sections = [
+                (Finding("Tests", describe(result), [_overview(summary)]), plots_of(points) if points else []),
+                (Finding("Strongest associations", table=hits), []),
+                (Finding("Features by status", table=[summary["status"]]), []),
+                (Finding("Data and covariates", "\n".join(notes)), []),
             ]
-            write_association_page(out / "report.html", "Association", findings)
+            write_html(out / "report.html", "Association", sections)
         record = {
             "top_hits": hits,
             "notes": notes,
