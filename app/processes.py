@@ -4,9 +4,9 @@ import os
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import IO, Self
+from typing import Self
 
 # The command replaces the shell. A subshell beside it waits on a pipe that only we can write to; the kernel
 # closes that pipe however we end, and the subshell then kills its process group.
@@ -17,9 +17,10 @@ class TiedProcess:
     """Runs in a session of its own, so Ctrl-C reaches only us and we choose the order of shutting down."""
 
     def __init__(
-        self, command: Sequence[str | Path], log: Path, environment: Mapping[str, str], stdout: int | None = None
+        self, command: Sequence[str | Path], log: Path | None, environment: Mapping[str, str], stdout: int | None = None
     ) -> None:
-        with log.open("ab") as output:
+        """Without a `log`, errors go where ours do."""
+        with log.open("ab") if log else nullcontext() as output:
             self._process = subprocess.Popen(
                 ["/bin/sh", "-c", _WATCHED, "genorisk-watch", *command],
                 stdin=subprocess.PIPE,
@@ -29,10 +30,6 @@ class TiedProcess:
                 start_new_session=True,
                 umask=0o077,
             )
-
-    @property
-    def stdout(self) -> IO[bytes] | None:
-        return self._process.stdout
 
     def exit_status(self, wait_seconds: float = 0) -> int | None:
         """None while it runs; minus the signal's number if one ended it."""

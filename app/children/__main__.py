@@ -1,0 +1,3 @@
+from app.children.child import main
+
+main()

@@ -1,0 +1,93 @@
+"""The child's side: warm up, take one order, answer.
+
+The two ends talk in pickles over a socket pair that nobody else holds.
+"""
+
+import importlib
+import os
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from pipelines.errors import EngineError, InputError
+from pipelines.runtime import H2OAddress, Runtime
+from pipelines.threads import set_thread_count
+
+# In the order of need. These take longer to import than a small job takes to run.
+_WARM_UP = (
+    "app.children.work",
+    "pipelines.kernels.genotypes",
+    "pipelines.study",
+    "pipelines.summary",
+    "pipelines.report.study",
+)
+
+
+class Failure(Exception):
+    """The work raised something other than the errors meant for users."""
+
+
+@dataclass(frozen=True)
+class Order:
+    work: Callable[[Runtime], Any]
+    job: str
+    threads: int | None
+    log: Path | None
+
+
+class _Parent:
+    """Sends (what, value), where what is `progress`, `h2o`, `returned` or `raised`."""
+
+    def __init__(self, channel: Connection) -> None:
+        self._channel = channel
+        self._sending, self._asking = threading.Lock(), threading.Lock()
+
+    def send(self, what: str, value: object = None) -> None:
+        # The parent hangs up when it cancels; cleaning up must go on.
+        with self._sending, suppress(ConnectionError):
+            self._channel.send((what, value))
+
+    def report(self, fraction: float, message: str) -> None:
+        self.send("progress", (float(fraction), message))
+
+    def h2o(self) -> H2OAddress:
+        with self._asking:
+            self.send("h2o")
+            answer = self._channel.recv()
+        if isinstance(answer, EngineError):
+            raise answer
+        return answer
+
+
+def main() -> None:
+    channel = Connection(os.dup(1))
+    os.dup2(2, 1)
+    # Unwinding cancels this job's work on H2O and removes its keys.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    for module in _WARM_UP:
+        if not channel.poll():
+            importlib.import_module(module)
+    order: Order = channel.recv()
+    if order.log:
+        with order.log.open("ab") as log:
+            os.dup2(log.fileno(), 1)
+            os.dup2(log.fileno(), 2)
+    set_thread_count(order.threads)
+    parent = _Parent(channel)
+    try:
+        parent.send("returned", order.work(Runtime(parent.report, parent.h2o, order.job)))
+    except (InputError, EngineError) as error:
+        parent.send("raised", (InputError if isinstance(error, InputError) else EngineError)(str(error)))
+    except Exception as error:
+        traceback.print_exc()
+        if isinstance(error, OSError) and error.errno:
+            parent.send("raised", OSError(error.errno, error.strerror))
+        else:
+            parent.send("raised", Failure(f"{type(error).__name__}: {error}"))

@@ -1,0 +1,63 @@
+"""What the service has a child do. Each function takes the child's `Runtime` last."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from app.home import flush_to_disk
+from app.models.folder import ARCHIVE, write_model_folder
+from pipelines.archive import load_model
+from pipelines.data.dataset import Dataset
+from pipelines.formats.load import read_dataset
+from pipelines.formats.store import open_dataset, save_dataset
+from pipelines.runtime import Runtime
+from pipelines.simulate.cohort import SimulatedFiles
+from pipelines.tasks.simulate import PREFIX, SimulateTask
+from pipelines.tasks.task import Inputs, Task
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """An attempt's folders, ready to be moved into place."""
+
+    result: dict[str, Any]
+    artifacts: Path
+    dataset: tuple[Path, dict[str, Any]] | None
+    """The folder and summary of a dataset that the job made."""
+    model: tuple[Path, dict[str, Any]] | None
+
+
+def convert_dataset(read: Callable[[], Dataset], folder: Path, runtime: Runtime) -> dict[str, Any]:
+    dataset = read()
+    save_dataset(dataset, folder)
+    flush_to_disk(folder)
+    return dataset.summary()
+
+
+def run_task(task: Task, dataset: Path | None, archive: Path | None, draft: Path, runtime: Runtime) -> Outputs:
+    inputs = Inputs.of(open_dataset(dataset) if dataset else None, load_model(archive) if archive else None)
+    artifacts = draft / "artifacts"
+    artifacts.mkdir()
+    result = task.run(inputs, artifacts, runtime)
+    flush_to_disk(artifacts)
+    new_dataset = new_model = None
+    if isinstance(task, SimulateTask):
+        files, folder = SimulatedFiles(artifacts / PREFIX), draft / "dataset"
+        new_dataset = folder, convert_dataset(lambda: read_dataset(files.prefix, files.phenotypes), folder, runtime)
+    if (artifacts / ARCHIVE).exists():
+        new_model = draft / "model", write_model_folder(artifacts / ARCHIVE, draft / "model")
+    record = {"summary": dict(result.summary), "table": list(map(dict, result.table)), "notes": list(result.notes)}
+    return Outputs(record, artifacts, new_dataset, new_model)
+
+
+def export_mojo(archive: Path, path: Path, runtime: Runtime) -> None:
+    from pipelines.scoring.mojo import write_mojo
+
+    write_mojo(load_model(archive), path, runtime)
+
+
+def remove_keys(runtime: Runtime) -> None:
+    from pipelines.engines.h2o.keys import remove_job_keys
+
+    remove_job_keys(runtime.h2o(), runtime.job)

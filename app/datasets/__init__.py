@@ -1,0 +1,1 @@
+"""Cohorts, converted once and never changed."""

@@ -1,0 +1,1 @@
+"""What all endpoints share: guards, request bodies, downloads and error answers."""

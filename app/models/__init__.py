@@ -1,0 +1,1 @@
+"""Stored models: trained here or imported."""

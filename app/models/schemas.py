@@ -1,0 +1,51 @@
+"""Models in requests and answers."""
+
+from datetime import datetime
+from typing import Self
+
+from app.db import ModelRecord
+from app.http.schemas import Answer
+from app.http.uploads import MULTIPART
+
+_BINARY = {"type": "string", "format": "binary"}
+ARCHIVE_BODY = {
+    "requestBody": {
+        "required": True,
+        "content": {
+            MULTIPART: {"schema": {"type": "object", "properties": {"file": _BINARY}, "required": ["file"]}},
+            "application/zip": {"schema": _BINARY},
+        },
+    }
+}
+
+
+class Model(Answer):
+    id: str
+    name: str
+    job: str | None
+    """The job that trained it; null for an imported model."""
+    recipe: str | None
+    features: int
+    feature_kind: str
+    covariates: list[str]
+    """What each sample needs besides its features."""
+    classes: list[str]
+    binary: bool
+    threshold: float
+    """The risk from which a sample is predicted to be a case."""
+    created_at: datetime
+
+    @classmethod
+    def of(cls, record: ModelRecord) -> Self:
+        return cls(id=record.id, job=record.job, created_at=record.created_at, **record.summary)
+
+
+class Feature(Answer):
+    id: str
+    chrom: str
+    pos: int
+    counted_allele: str
+    """A genotype is the number of copies of this allele."""
+    other_allele: str
+    mean: float | None
+    """In the training rows."""

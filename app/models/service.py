@@ -1,0 +1,101 @@
+"""Importing, exporting, using and deleting models."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+from app.children.work import export_mojo
+from app.context import Context
+from app.db import JobRecord, ModelRecord, new_id
+from app.errors import NotFound
+from app.home import flush_to_disk, move_into_place
+from app.models.folder import ARCHIVE, METRICS, write_model_folder
+from pipelines.archive import load_model
+from pipelines.model import Model
+from pipelines.scoring.inline import PredictRequest, PredictResponse, Scorer
+from pipelines.scoring.pgs import write_pgs
+
+_MODELS_IN_MEMORY = 8
+_loaded = lru_cache(_MODELS_IN_MEMORY)(load_model)
+
+
+@lru_cache(_MODELS_IN_MEMORY)
+def _scorer(path: Path) -> Scorer:
+    return Scorer(_loaded(path))
+
+
+def create(context: Context, uploaded: Path) -> ModelRecord:
+    with context.home.draft() as draft:
+        record = ModelRecord(id=new_id(), job=None, summary=write_model_folder(uploaded, draft / "model"))
+        with context.database.writing() as session:
+            move_into_place(draft / "model", context.home.model(record.id))
+            session.add(record)
+    return record
+
+
+def get(context: Context, id: str) -> ModelRecord:
+    with context.database.reading() as session:
+        return ModelRecord.find(session, id)
+
+
+def listing(context: Context, limit: int | None, offset: int) -> Sequence[ModelRecord]:
+    with context.database.reading() as session:
+        return ModelRecord.newest_first(session, limit=limit, offset=offset)
+
+
+def delete(context: Context, id: str) -> None:
+    with context.database.writing() as session:
+        record = ModelRecord.find(session, id)
+        JobRecord.refuse_if_needed(session, JobRecord.model, id)
+        session.delete(record)
+    shutil.rmtree(context.home.model(id), ignore_errors=True)
+    _scorer.cache_clear()
+    _loaded.cache_clear()
+
+
+def archive(context: Context, id: str) -> Path:
+    return context.home.model(get(context, id).id) / ARCHIVE
+
+
+def stored_model(context: Context, id: str) -> Model:
+    return _loaded(archive(context, id))
+
+
+def metrics(context: Context, id: str) -> Path:
+    path = archive(context, id).with_name(METRICS)
+    if not path.exists():
+        raise NotFound(f"The archive of model {id} holds no metrics.")
+    return path
+
+
+def features(context: Context, id: str, limit: int | None, offset: int) -> list[dict[str, Any]]:
+    model = stored_model(context, id)
+    return model.features.table.append_column("mean", [model.means]).slice(offset, limit).to_pylist()
+
+
+def predict(context: Context, id: str, request: PredictRequest) -> PredictResponse:
+    return _scorer(archive(context, id)).score(request)
+
+
+def pgs(context: Context, id: str) -> Path:
+    return _exported(context, id, "pgs.txt", lambda source, path: write_pgs(_loaded(source), path))
+
+
+def mojo(context: Context, id: str) -> Path:
+    def write(source: Path, path: Path) -> None:
+        context.children.run(partial(export_mojo, source, path), new_id())
+
+    return _exported(context, id, "mojo.zip", write)
+
+
+def _exported(context: Context, id: str, name: str, write: Callable[[Path, Path], object]) -> Path:
+    """Written on the first request, and kept."""
+    source = archive(context, id)
+    if not source.with_name(name).exists():
+        with context.home.draft() as draft:
+            write(source, draft / name)
+            flush_to_disk(draft)
+            (draft / name).replace(archive(context, id).with_name(name))
+    return source.with_name(name)
