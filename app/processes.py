@@ -31,6 +31,10 @@ class TiedProcess:
                 umask=0o077,
             )
 
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
     def exit_status(self, wait_seconds: float = 0) -> int | None:
         """None while it runs; minus the signal's number if one ended it."""
         with suppress(subprocess.TimeoutExpired):

@@ -1,1 +1,1 @@
-"""Work in a process of its own, which contains crashes, memory and H2O's global connection."""
+"""Work in a process of its own, which contains its crashes and its memory, and can be killed."""

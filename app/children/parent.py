@@ -1,6 +1,5 @@
 """The service's side: start children, follow them and stop them."""
 
-import logging
 import signal
 import sys
 import threading
@@ -12,10 +11,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from app.children.child import Order
-from app.children.work import remove_keys
-from app.h2o_cluster import Cluster
+from app.h2o_cluster import Cluster, tidy_up
 from app.home import Home
 from app.processes import TiedProcess
+from pipelines.engines.h2o.keys import remove_job_keys
 from pipelines.errors import EngineError
 from pipelines.runtime import Runtime
 
@@ -25,9 +24,6 @@ Watch = Callable[[float, str], None]
 _WATCH_SECONDS = 0.1
 _CLUSTER_CHECK_SECONDS = 1
 _GRACE_SECONDS = 10
-_SWEEP_SECONDS = 60
-
-logger = logging.getLogger(__name__)
 
 
 class Interrupted(Exception):
@@ -81,7 +77,7 @@ class Children:
         except BaseException:
             child.channel.close()
             child.process.stop(_GRACE_SECONDS if child.uses_h2o else 0)
-            if child.uses_h2o and work is not remove_keys:
+            if child.uses_h2o:
                 self.sweep(job)
             raise
         finally:
@@ -92,18 +88,7 @@ class Children:
 
     def sweep(self, job: str) -> None:
         """Remove what a child that could not clean up has left on H2O."""
-        deadline = time.monotonic() + _SWEEP_SECONDS
-
-        def watch(fraction: float, message: str) -> None:
-            if time.monotonic() > deadline:
-                raise TimeoutError("H2O does not answer")
-
-        # A JVM that is starting holds no keys.
-        if self._cluster.status().state == "ready":
-            try:
-                self.run(remove_keys, job, watch=watch)
-            except Exception as error:
-                logger.warning("The H2O keys of job %s were not removed: %s", job, error)
+        tidy_up(self._cluster, remove_job_keys, job)
 
     def close(self) -> None:
         with self._changed:

@@ -55,9 +55,3 @@ def export_mojo(archive: Path, path: Path, runtime: Runtime) -> None:
     from pipelines.scoring.mojo import write_mojo
 
     write_mojo(load_model(archive), path, runtime)
-
-
-def remove_keys(runtime: Runtime) -> None:
-    from pipelines.engines.h2o.keys import remove_job_keys
-
-    remove_job_keys(runtime.h2o(), runtime.job)

@@ -23,7 +23,7 @@ def write_model_folder(archive: Path, folder: Path) -> dict[str, Any]:
         "recipe": str(recipe.get("name")) if isinstance(recipe, dict) else None,
         "features": len(model.features),
         "feature_kind": model.features.kind,
-        "covariates": list(dict.fromkeys(column.name for column in model.covariates)),
+        "covariates": list(dict.fromkeys(column.covariate for column in model.covariates)),
         "classes": list(model.classes),
         "binary": model.binary,
         "threshold": model.threshold,
