@@ -23,7 +23,9 @@ def demo(recipe: str, out: Path) -> None:
     try:
         with tempfile.TemporaryDirectory(prefix="genorisk-demo-") as name, local_service(Path(name, "home")) as started:
             client, _ = started
-            click.echo(f"Simulating {COHORT.samples:,} people, {COHORT.variants:,} SNPs, {COHORT.causal} of them causal")
+            click.echo(
+                f"Simulating {COHORT.samples:,} people, {COHORT.variants:,} SNPs, {COHORT.causal} of them causal"
+            )
             files = simulate_cohort(COHORT, Path(name, "cohort"))
             dataset = client.upload([files.prefix.with_suffix(suffix) for suffix in (".bed", ".bim", ".fam")])
             click.echo(f"POST {client.url}/v1/datasets -> {dataset}")

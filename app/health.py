@@ -38,7 +38,7 @@ class Health(Answer):
 def get_health(context: CurrentContext, request: Request) -> Health:
     query = sa.select(JobRecord.state, sa.func.count()).where(JobRecord.state.in_(UNFINISHED)).group_by(JobRecord.state)
     with context.database.reading() as session:
-        counts = {state: count for state, count in session.execute(query)}
+        counts = dict(session.execute(query).all())
     cluster = context.cluster.status()
     return Health(
         status="degraded" if cluster.state == "unavailable" else "ok",

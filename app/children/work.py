@@ -12,7 +12,6 @@ from pipelines.data.dataset import Dataset
 from pipelines.formats.load import read_dataset
 from pipelines.formats.store import open_dataset, save_dataset
 from pipelines.runtime import Runtime
-from pipelines.simulate.cohort import SimulatedFiles
 from pipelines.tasks.simulate import PREFIX, SimulateTask
 from pipelines.tasks.task import Inputs, Task
 
@@ -43,6 +42,8 @@ def run_task(task: Task, dataset: Path | None, archive: Path | None, draft: Path
     flush_to_disk(artifacts)
     new_dataset = new_model = None
     if isinstance(task, SimulateTask):
+        from pipelines.simulate.cohort import SimulatedFiles
+
         files, folder = SimulatedFiles(artifacts / PREFIX), draft / "dataset"
         new_dataset = folder, convert_dataset(lambda: read_dataset(files.prefix, files.phenotypes), folder, runtime)
     if (artifacts / ARCHIVE).exists():

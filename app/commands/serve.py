@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 @click.command()
 @click.option("--host", metavar="ADDRESS", help="A loopback address. [default: 127.0.0.1]")
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="0 takes any free port. [default: 8000]")
-@click.option("--home", type=click.Path(path_type=Path), metavar="DIR", help="The data folder. [default: genorisk-home]")
+@click.option(
+    "--home", type=click.Path(path_type=Path), metavar="DIR", help="The data folder. [default: genorisk-home]"
+)
 def serve(host: str | None, port: int | None, home: Path | None) -> None:
     """Run the REST service, with its job queue and H2O."""
     from app.context import open_context
@@ -21,7 +23,11 @@ def serve(host: str | None, port: int | None, home: Path | None) -> None:
     from app.settings import AppSettings
 
     settings = AppSettings.load(host=host, port=port, home=home)
-    with suppress(KeyboardInterrupt), listen(settings.host, settings.port) as listener, open_context(settings) as context:
+    with (
+        suppress(KeyboardInterrupt),
+        listen(settings.host, settings.port) as listener,
+        open_context(settings) as context,
+    ):
         address, port = listener.getsockname()[:2]
         url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
         click.echo(f"REST API:    {url}/v1 (reference: {url}/docs)")

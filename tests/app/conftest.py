@@ -76,7 +76,10 @@ def trained(service, dataset):
 @pytest.fixture(scope="session")
 def network_recipe():
     def recipe(**settings):
-        return {"steps": [{"kind": "association", "thresholds": [0.01]}], "learners": [{"kind": "classifier", **settings}]}
+        return {
+            "steps": [{"kind": "association", "thresholds": [0.01]}],
+            "learners": [{"kind": "classifier", **settings}],
+        }
 
     return recipe
 

@@ -37,7 +37,9 @@ def test_form_fields_are_read_options(service):
 
 def test_folders_in_file_names_are_dropped(service, cohort_files):
     folders = ("../../", "/tmp/", "C:\\Users\\me\\")
-    files = [("files", (folder + path.name, path.read_bytes())) for folder, path in zip(folders, cohort_files, strict=False)]
+    files = [
+        ("files", (folder + path.name, path.read_bytes())) for folder, path in zip(folders, cohort_files, strict=False)
+    ]
     assert service.call("POST", "/datasets", files=files).json()["files"] == ["cohort.bed", "cohort.bim", "cohort.fam"]
     assert not list(service.home.glob("*/cohort.bed"))
 
@@ -64,7 +66,7 @@ def test_a_damaged_file_is_named_and_leaves_nothing(service, cohort_files, refus
         ({"files": {"files": ("a.csv", "x")}, "data": {"colour": "red"}}, 422, "colour"),
         ({"files": {"files": ("a.csv", "x")}, "data": {"min_gq": "-1"}}, 422, "min_gq"),
         ({"content": b"x", "headers": {"content-type": "multipart/form-data"}}, 422, "boundary"),
-        ({"content": b"nonsense", "headers": {"content-type": "multipart/form-data; boundary=b"}}, 422, "malformed"),
+        ({"content": b"--b\r\nno header\r\n", "headers": {"content-type": "multipart/form-data; boundary=b"}}, 422, "malformed"),
         (
             {
                 "content": b'--b\r\nContent-Disposition: form-data; name="files"; filename="a.csv"\r\n\r\nid,x',
@@ -123,7 +125,15 @@ def test_paths_stay_under_the_root(service, data_root, cohort_files, refused):
     (data_root / "elsewhere").symlink_to(outside.parent)
     for path in cohort_files[:3]:
         (data_root / f"linked{path.suffix}").symlink_to(path)
-    for path in (str(outside), f"../{outside.parent.name}/cohort", "elsewhere/cohort", "linked", "linked.bed", ".", ".."):
+    for path in (
+        str(outside),
+        f"../{outside.parent.name}/cohort",
+        "elsewhere/cohort",
+        "linked",
+        "linked.bed",
+        ".",
+        "..",
+    ):
         refused(service.http.post("/datasets", json={"path": path}), 403, "data root")
     for path in ("absent", "absent/too", "a\0b", "x" * 5000):
         refused(service.http.post("/datasets", json={"path": path}), 422)

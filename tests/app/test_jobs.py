@@ -137,7 +137,9 @@ def test_cancelling_stops_the_child_and_h2o(service, cohort_files, network_recip
     service.call("DELETE", f"/datasets/{dataset}")
 
 
-def test_a_job_is_retried_when_h2o_or_its_child_dies_but_not_for_ever(service, dataset, network_recipe, h2o, eventually):
+def test_a_job_is_retried_when_h2o_or_its_child_dies_but_not_for_ever(
+    service, dataset, network_recipe, h2o, eventually
+):
     def wait_for_training(attempt):
         eventually(lambda: service.call("GET", f"/jobs/{id}").json()["attempts"] == attempt)
         eventually(lambda: service.call("GET", "/health").json()["h2o"]["state"] == "ready" and training_on(h2o))
