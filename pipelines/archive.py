@@ -79,20 +79,22 @@ def save_model(model: Model, path: Path) -> None:
 
 
 def load_model(path: Path) -> Model:
-    """A model archive, or a PGS Catalog scoring file. Anything else is an `InputError`."""
-    try:
-        with path.open("rb") as file:
-            is_archive = file.read(2) == b"PK" or path.suffix == ".zip"
-    except OSError as error:
-        raise InputError(f"{path}: cannot read the model ({error.strerror}). Give the path of a model.zip.") from None
-    if not is_archive:
-        from pipelines.scoring.pgs_reader import read_pgs
-
-        return read_pgs(path)
+    """Anything but an intact archive is an `InputError`."""
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file. Give the path of a model.zip.")
     with _refusing(path), zipfile.ZipFile(path) as archive:
         model = _assemble(_verified_members(archive, path.name), path.name)
         check_model(model)
     return model
+
+
+def load_model_or_score(path: Path) -> Model:
+    """A model archive, or a PGS Catalog scoring file."""
+    if path.suffix == ".zip" or not path.is_file() or zipfile.is_zipfile(path):
+        return load_model(path)
+    from pipelines.scoring.pgs_reader import read_pgs
+
+    return read_pgs(path)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pipelines.archive import load_model, save_model
+from pipelines.archive import load_model_or_score, save_model
 from pipelines.data.covariates import CovariateColumn
 from pipelines.errors import InputError
 from pipelines.fitted.network import Layer, Network
@@ -37,7 +37,7 @@ def cohort(variants, cohort_of):
 
 def load(tmp_path, text):
     (tmp_path / "score.txt").write_text(text)
-    return load_model(tmp_path / "score.txt")
+    return load_model_or_score(tmp_path / "score.txt")
 
 
 @pytest.mark.skipif(not shutil.which("plink2"), reason="needs plink2")
@@ -61,7 +61,7 @@ def test_plink2_reproduces_the_linear_predictor_with_missing_calls(trained, geno
 @pytest.mark.parametrize("name", ["score.txt", "score.txt.gz"])
 def test_an_exported_model_gives_the_same_risks_when_read_back(trained, tmp_path, name):
     write_pgs(trained.model, tmp_path / name)
-    ours, again = (model.predict(trained.new.cohort) for model in (trained.model, load_model(tmp_path / name)))
+    ours, again = (model.predict(trained.new.cohort) for model in (trained.model, load_model_or_score(tmp_path / name)))
     np.testing.assert_allclose(again.risk, ours.risk, atol=1e-12)
     np.testing.assert_array_equal(again.predicted, ours.predicted)
 
@@ -70,7 +70,7 @@ def test_covariates_are_stated_and_read_back(variants, model_of, cohort_of, tmp_
     features = variants("=cmd 1 1 A G")
     write_pgs(model_of(features, (CovariateColumn("age\nat visit", None, 30, 10),)), tmp_path / "score.txt")
     assert "\n'=cmd\t" in (tmp_path / "score.txt").read_text()
-    model = load_model(tmp_path / "score.txt")
+    model = load_model_or_score(tmp_path / "score.txt")
     assert model.features.texts("id") == ["=cmd"]
     assert model.predict(cohort_of(features, [[1]], **{"age\nat visit": np.array([50.0])})).score == pytest.approx(
         [1.2]
@@ -126,6 +126,6 @@ def test_mutated_files_score_or_are_refused(cohort, model_of, tmp_path):
         insert = bytes(random.choice(list(b'\t\n\0"-.e9#=/A\xff'), random.integers(3)).tolist())
         (tmp_path / "score.txt").write_bytes(original[:start] + insert + original[start + random.integers(4) :])
         with suppress(InputError):
-            assert np.isfinite(load_model(tmp_path / "score.txt").predict(cohort).score).all()
+            assert np.isfinite(load_model_or_score(tmp_path / "score.txt").predict(cohort).score).all()
             scored += 1
     assert 0 < scored < 400
