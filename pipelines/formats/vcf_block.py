@@ -12,7 +12,8 @@ from pipelines.formats.sites import RecordError, Sites, Tally, select_sites
 from pipelines.formats.spool import packed_if_whole
 from pipelines.formats.streams import is_unterminated
 from pipelines.formats.variant_options import VariantFileOptions
-from pipelines.kernels.vcf import FIXED_COLUMNS, KEYS, Outcome, copy_column, find_columns, read_calls
+from pipelines.kernels.vcf_calls import KEYS, Outcome, read_calls
+from pipelines.kernels.vcf_columns import FIXED_COLUMNS, copy_column, find_columns
 
 COLUMNS = ("CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT")
 

@@ -1,14 +1,18 @@
 """Reading text by address in kernels, 32 bytes at a time.
 
 Plain addresses spare an inner loop numba's reference counts and negative-index tests. Nothing here checks
-bounds: a text ends with a line feed and then `SLACK` more bytes.
+bounds: a text ends with a line feed and then `SLACK` more bytes. As with `simd`, numba's cache does not see
+changes to this file.
 """
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
+from numpy.typing import NDArray
 
+from pipelines.kernels.jit import inlined
 from pipelines.kernels.simd import VECTOR_BYTES, intrinsic
 
 WINDOW = 32
@@ -43,3 +47,15 @@ def matches(typing: Any, address: Any, byte: Any) -> Any:
 def lowest_bit(typing: Any, bits: Any) -> Any:
     """The place of the lowest set bit."""
     return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(values[0], ir.IntType(1)(0))
+
+
+@inlined
+def next_of(at: int, byte: int, other_byte: int) -> int:
+    while not matches(at, byte) | matches(at, other_byte):
+        at += WINDOW
+    return at + lowest_bit(matches(at, byte) | matches(at, other_byte))
+
+
+@inlined
+def address_of(text: NDArray[np.uint8]) -> int:
+    return np.int64(text.ctypes.data)  # type: ignore[return-value]

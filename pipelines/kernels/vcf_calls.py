@@ -1,4 +1,4 @@
-"""Cutting VCF lines into columns, and turning their calls into packed genotypes or dosages.
+"""Turning the calls of VCF records into packed genotypes or dosages.
 
 A `text` holds whole lines and then `scan.SLACK` bytes. Variables called `at` and `end` are addresses in it.
 """
@@ -9,18 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.kernels.jit import inlined, kernel
-from pipelines.kernels.scan import SLACK, WINDOW, byte_at, lowest_bit, matches
-from pipelines.kernels.simd import VECTOR_BYTES, load, popcount, store
+from pipelines.kernels.scan import WINDOW, address_of, byte_at, lowest_bit, matches, next_of
+from pipelines.kernels.vcf_columns import FIXED_COLUMNS
 
 Bytes = NDArray[np.uint8]
 Integers = NDArray[np.int64]
 
-FIXED_COLUMNS = 9
 KEYS = ("GT", "DS", "GP", "GQ", "DP")
 DOSAGE_TOLERANCE = 0.01
 PROBABILITY_TOLERANCE = 0.05
 
-_TAB, _LINE_FEED, _SPACE, _PLUS, _COMMA, _MINUS, _DOT, _SLASH, _ZERO, _COLON, _E, _A, _N, _BAR = b"\t\n +,-./0:ean|"
+_TAB, _LINE_FEED, _PLUS, _COMMA, _MINUS, _DOT, _SLASH, _ZERO, _COLON, _E, _A, _N, _BAR = b"\t\n+,-./0:ean|"
 _LOWER_CASE = 0x20
 _POWERS_OF_TEN = 10.0 ** np.arange(-40, 41)
 
@@ -44,54 +43,6 @@ class Outcome(IntEnum):
 
 
 @kernel
-def find_columns(text: Bytes, n_samples: int, bounds: NDArray[np.int32], lines: Integers) -> tuple[int, int, int]:
-    """Fill `bounds[record]` with the start and stop of each fixed column, then of all the calls together.
-
-    `lines[record]` is the record's line in `text`, from 0; blank lines hold none. Returns the counts of records
-    and of lines, and 0, or stops before a line with the wrong number of columns and returns that number last.
-    """
-    base = _address(text)
-    at, n_records, n_lines = base, 0, 0
-    while at < base + len(text) - SLACK:
-        start, n_columns = at, 1
-        while not matches(at, _LINE_FEED):
-            n_columns += popcount(matches(at, _TAB))
-            at += WINDOW
-        rest = lowest_bit(matches(at, _LINE_FEED))
-        n_columns += popcount(matches(at, _TAB) & ((1 << rest) - 1))
-        end = at + rest
-        at = end + 1
-        while end > start and byte_at(end - 1) <= _SPACE and byte_at(end - 1):
-            end -= 1
-            n_columns -= byte_at(end) == _TAB
-        if end > start:
-            if n_columns != FIXED_COLUMNS + n_samples:
-                return n_records, n_lines, n_columns
-            for column in range(FIXED_COLUMNS + 1):
-                stop = _next(start, _TAB, _TAB) if column < FIXED_COLUMNS else end
-                bounds[n_records, 2 * column], bounds[n_records, 2 * column + 1] = start - base, stop - base
-                start = stop + 1
-            lines[n_records] = n_lines
-            n_records += 1
-        n_lines += 1
-    return n_records, n_lines, 0
-
-
-@kernel
-def copy_column(text: Bytes, bounds: NDArray[np.int32], column: int) -> tuple[NDArray[np.int32], Bytes]:
-    """A fixed column's cells as Arrow lays them out: offsets, and the bytes end to end."""
-    offsets = np.zeros(len(bounds) + 1, np.int32)
-    for record in range(len(bounds)):
-        offsets[record + 1] = offsets[record] + bounds[record, 2 * column + 1] - bounds[record, 2 * column]
-    cells = np.empty(offsets[-1] + SLACK, np.uint8)
-    for record in range(len(bounds)):
-        # What a vector writes beyond its cell is overwritten by the next.
-        for done in range(0, offsets[record + 1] - offsets[record], VECTOR_BYTES):
-            store(cells, offsets[record] + done, load(text, bounds[record, 2 * column] + done, np.uint8))
-    return offsets, cells
-
-
-@kernel
 def read_calls(
     text: Bytes,
     bounds: NDArray[np.int32],
@@ -108,7 +59,7 @@ def read_calls(
     which gives the place in FORMAT of each of `KEYS`, or -1. `rules` are the least GQ, the least DP, and whether
     DS wins over GT. `tally` counts each `Outcome`. Returns the outcome, record and sample of a bad call, or zeros.
     """
-    base, n_samples, dense = _address(text), dosages.shape[1], len(dosages) > 0
+    base, n_samples, dense = address_of(text), dosages.shape[1], len(dosages) > 0
     codes = np.zeros(4 * packed.shape[1], np.uint8)
     fours = codes.view(np.uint32)
     for row in range(len(variants)):
@@ -123,7 +74,7 @@ def read_calls(
             while sample < n_samples:
                 if ordinary and not (rules[0] or rules[1]):
                     at, sample = _read_ordinary_calls(at, sample, n_samples - 1, places[4], codes)
-                end = min(_next(at, _TAB, _LINE_FEED), base + stop)
+                end = min(next_of(at, _TAB, _LINE_FEED), base + stop)
                 value, outcome = _read_call(at, end, places, allele, n_alleles, rules)
                 if outcome >= Outcome.BAD_GENOTYPE.value:
                     return outcome, record, sample
@@ -163,7 +114,7 @@ def _read_ordinary_calls(at: int, sample: int, last: int, dp: int, codes: Bytes)
         first, second = byte_at(at) - _ZERO, byte_at(at + 2) - _ZERO
         if ((first | second) >> 1) or not _joins(at + 1) or byte_at(at + 3) != _COLON:
             break
-        end = _next(at, _TAB, _TAB)
+        end = next_of(at, _TAB, _TAB)
         if dp > 0 and byte_at(_field(at + 4, end, dp - 1)) == _ZERO:
             break
         codes[np.uint64(sample)] = 3 - (first | second) - 2 * (first & second)
@@ -335,18 +286,6 @@ def _field(at: int, end: int, place: int) -> int:
             colons, place = colons & (colons - 1), place - 1
         at, place = (at + lowest_bit(colons) + 1, 0) if colons else (at + WINDOW, place)
     return min(at, end)
-
-
-@inlined
-def _next(at: int, byte: int, other_byte: int) -> int:
-    while not matches(at, byte) | matches(at, other_byte):
-        at += WINDOW
-    return at + lowest_bit(matches(at, byte) | matches(at, other_byte))
-
-
-@inlined
-def _address(text: Bytes) -> int:
-    return np.int64(text.ctypes.data)  # type: ignore[return-value]
 
 
 @inlined
