@@ -66,9 +66,9 @@ def _request(task_type: type[Task], options: Mapping[str, Any]) -> Task:
 def _read_inputs(task: Task, options: Mapping[str, Any]) -> Inputs:
     model = dataset = None
     if "model" in options:
-        from pipelines.archive import load_model
+        from pipelines.archive import load_model_or_score
 
-        model = load_model(options["model"])
+        model = load_model_or_score(options["model"])
     if "data" in options:
         from pipelines.formats.load import read_dataset
 

@@ -9,12 +9,16 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
+from pyarrow import csv
 
 from pipelines.data.arrow import to_numpy
 from pipelines.threads import blocks, in_threads
 
 _BLOCK_CELLS = 1 << 17
+_ARROW_CELLS = 1 << 21
+"""Arrow writes this many before numba and the kernels would have loaded."""
 _FORMULA = re.compile(r"(?![+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?\Z)[=+\-@\t\r].", re.DOTALL)
 _NEEDS_QUOTES = re.compile(r'["\t\r\n]')
 
@@ -45,10 +49,20 @@ def write_tsv(path: Path, columns: Mapping[str, Any]) -> None:
     lengths = {len(values.values if isinstance(values, Rounded | Coded) else values) for values in columns.values()}
     if len(lengths) != 1:
         raise ValueError(f"The columns of {path.name} differ in length: {sorted(lengths)}.")
-    sources = [_source(values) for values in columns.values()]
     with path.open("wb") as file:
         file.write(("\t".join(map(_escaped, columns)) + "\n").encode())
+        if min(lengths) * len(columns) <= _ARROW_CELLS and all(map(_is_plain_arrow, columns.values())):
+            options = csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
+            csv.write_csv(pa.table(list(columns.values()), list(columns)), file, options)
+            return
+        sources = [_source(values) for values in columns.values()]
         file.writelines(in_threads(partial(_lines, sources), blocks(lengths.pop(), _BLOCK_CELLS // len(columns) + 1)))
+
+
+def _is_plain_arrow(values: Any) -> bool:
+    if not isinstance(values, pa.Array | pa.ChunkedArray):
+        return False
+    return values.type != pa.string() or not pc.any(pc.match_substring_regex(values, r'^[=+\-@].|["\t\r\n]')).as_py()
 
 
 def _lines(sources: Sequence[Callable[[slice], _Cells]], block: slice) -> memoryview:

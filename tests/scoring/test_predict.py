@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from pipelines.archive import load_model_or_score, save_model
+from pipelines.archive import save_model
 from pipelines.data.covariates import CovariateColumn
 from pipelines.data.features import Features
 from pipelines.fitted.network import Layer, Network
@@ -157,7 +157,7 @@ def test_a_table_without_alleles_is_checked_by_its_frequencies(trained, predict,
 
 def test_a_catalog_score_gives_an_auc_but_no_risk(trained, predict, tmp_path):
     write_pgs(replace(trained.model, calibrated=False), tmp_path / "score.txt.gz")
-    result = predict(model=load_model_or_score(tmp_path / "score.txt.gz"))
+    result = predict(model=tmp_path / "score.txt.gz")
     assert {row["risk"] + row["predicted"] for row in result.rows} == {""}
     assert result.test["logloss"] is None
     assert result.test["auc"] == pytest.approx(predict().test["auc"])
@@ -167,4 +167,4 @@ def test_scoring_a_fileset_imports_no_slow_library(trained, tmp_path):
     command = ["-X", "importtime", "-m", "app", "predict", trained.folder / "model.zip", trained.folder / "new"]
     log = subprocess.run([sys.executable, *command, "--out", tmp_path], check=True, capture_output=True, text=True)
     imported = {line.rpartition("|")[2].strip() for line in log.stderr.splitlines()}
-    assert not imported & {"pandas", "sklearn", "matplotlib", "h2o"}
+    assert not imported & {"numba", "pandas", "scipy", "sklearn", "matplotlib", "h2o"}
