@@ -1,7 +1,7 @@
 """Exhaustive search for interacting variants (the first stage of DPEH), with a test of the interaction."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import comb, exp, factorial, log
 
 import numpy as np
@@ -67,6 +67,7 @@ class Epistasis:
     n_variants: int
     alpha: float
     plan: str
+    _directions: dict[int, NDArray[np.float32]] = field(default_factory=dict, repr=False)
 
     @property
     def significant(self) -> list[Interaction]:
@@ -82,10 +83,16 @@ class Epistasis:
 
     def shared(self, candidate: Interaction, other: Interaction) -> NDArray[np.bool_]:
         """Which variants of `candidate` are in `other`, or in LD with a variant of it."""
-        dosages = self.cohort.matrix.take_columns(np.array(candidate.columns + other.columns)).dense()
-        centred = np.nan_to_num(dosages - np.nanmean(dosages, axis=0))
-        r2 = np.corrcoef(centred.T)[: candidate.order, candidate.order :] ** 2
-        return (r2 > _PROXY_R2).any(axis=1)
+        left, right = (np.array([self._direction(column) for column in each.columns]) for each in (candidate, other))
+        return ((left @ right.T) ** 2 > _PROXY_R2).any(axis=1)
+
+    def _direction(self, column: int) -> NDArray[np.float32]:
+        """A variant's centred dosages at unit length, so that the product of two is their correlation."""
+        if column not in self._directions:
+            dosages = self.cohort.matrix.take_columns(np.array([column])).dense()[:, 0]
+            centred = np.nan_to_num(dosages - np.nanmean(dosages))
+            self._directions[column] = centred / np.linalg.norm(centred)
+        return self._directions[column]
 
     def row(self, found: Interaction) -> Row:
         return {
