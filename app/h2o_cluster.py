@@ -190,16 +190,6 @@ def cluster_for_command() -> Iterator[Callable[[], H2OAddress]]:
         yield cluster.address
 
 
-def tidy_up(cluster: Cluster, remove: Callable[[H2OAddress, str], None], job: str) -> None:
-    """Remove keys of a job if the cluster is up. One that is starting holds none."""
-    status = cluster.status()
-    if status.state == "ready" and status.address:
-        try:
-            remove(status.address, job)
-        except EngineError as error:
-            logger.warning("The H2O keys of job %s were not removed: %s", job, error)
-
-
 def _jar() -> Path:
     """Found without importing h2o, which takes a second."""
     package = importlib.util.find_spec("h2o")

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from app.children.child import Order
-from app.h2o_cluster import Cluster, tidy_up
+from app.h2o_cluster import Cluster
+from app.h2o_keys import clear_job
 from app.home import Home
 from app.processes import TiedProcess
-from pipelines.engines.h2o.keys import remove_job_keys
 from pipelines.errors import EngineError
 from pipelines.runtime import Runtime
 
@@ -88,7 +88,7 @@ class Children:
 
     def sweep(self, job: str) -> None:
         """Remove what a child that could not clean up has left on H2O."""
-        tidy_up(self._cluster, remove_job_keys, job)
+        clear_job(self._cluster, job)
 
     def close(self) -> None:
         with self._changed:

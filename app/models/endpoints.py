@@ -23,7 +23,7 @@ router = APIRouter(prefix="/models", tags=["models"], route_class=JsonRoute)
 
 @router.post("", status_code=201, openapi_extra=ARCHIVE_BODY)
 async def import_model(context: CurrentContext, request: Request, response: Response) -> Model:
-    """Store a `model.zip`, sent as a form's one file or as the whole body."""
+    """Store a `model.zip`, sent as a form's one file or as the whole body. A form may hold a PGS file instead."""
     limit, advice = min(context.settings.max_upload_bytes, MAX_ARCHIVE_BYTES), "Check that it is a model.zip."
     with context.home.draft() as draft:
         if media_type(request) == MULTIPART:

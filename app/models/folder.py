@@ -1,13 +1,14 @@
 """A stored model's folder: its archive, and what is served without opening it."""
 
 import shutil
+import zipfile
 from pathlib import Path
 from typing import Any
 
 from pydantic_core import from_json, to_json
 
 from app.home import flush_to_disk
-from pipelines.archive import load_model
+from pipelines.archive import load_model, save_model
 from pipelines.errors import InputError
 
 ARCHIVE = "model.zip"
@@ -15,7 +16,7 @@ METRICS = "metrics.json"
 
 
 def write_model_folder(archive: Path, folder: Path) -> dict[str, Any]:
-    """Check the archive, fill the folder and return the model's summary."""
+    """Check the archive or PGS file, fill the folder and return the model's summary."""
     model = load_model(archive)
     recipe, metrics = model.provenance.get("recipe"), model.provenance.get("metrics")
     summary = {
@@ -34,7 +35,10 @@ def write_model_folder(archive: Path, folder: Path) -> dict[str, Any]:
     except ValueError as error:
         raise InputError(f"{archive.name}: its manifest is damaged ({error}).") from None
     folder.mkdir()
-    shutil.copyfile(archive, folder / ARCHIVE)
+    if zipfile.is_zipfile(archive):
+        shutil.copyfile(archive, folder / ARCHIVE)
+    else:
+        save_model(model, folder / ARCHIVE)
     if metrics:
         (folder / METRICS).write_bytes(metrics_json)
     flush_to_disk(folder)

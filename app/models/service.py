@@ -10,11 +10,10 @@ from app.children.work import export_mojo
 from app.context import Context
 from app.db import JobRecord, ModelRecord, new_id
 from app.errors import NotFound
-from app.h2o_cluster import tidy_up
+from app.h2o_keys import clear_job
 from app.home import flush_to_disk, move_into_place
 from app.models.folder import ARCHIVE, METRICS, write_model_folder
 from pipelines.archive import load_model
-from pipelines.engines.h2o.keys import remove_finished_models
 from pipelines.model import Model
 from pipelines.scoring.inline import PredictRequest, PredictResponse, Scorer
 from pipelines.scoring.pgs import write_pgs
@@ -56,7 +55,7 @@ def delete(context: Context, id: str) -> None:
     _scorer.cache_clear()
     _loaded.cache_clear()
     if record.job:
-        tidy_up(context.cluster, remove_finished_models, record.job)
+        clear_job(context.cluster, record.job)
 
 
 def archive(context: Context, id: str) -> Path:

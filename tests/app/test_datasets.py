@@ -66,7 +66,11 @@ def test_a_damaged_file_is_named_and_leaves_nothing(service, cohort_files, refus
         ({"files": {"files": ("a.csv", "x")}, "data": {"colour": "red"}}, 422, "colour"),
         ({"files": {"files": ("a.csv", "x")}, "data": {"min_gq": "-1"}}, 422, "min_gq"),
         ({"content": b"x", "headers": {"content-type": "multipart/form-data"}}, 422, "boundary"),
-        ({"content": b"--b\r\nno header\r\n", "headers": {"content-type": "multipart/form-data; boundary=b"}}, 422, "malformed"),
+        (
+            {"content": b"--b\r\nno header\r\n", "headers": {"content-type": "multipart/form-data; boundary=b"}},
+            422,
+            "malformed",
+        ),
         (
             {
                 "content": b'--b\r\nContent-Disposition: form-data; name="files"; filename="a.csv"\r\n\r\nid,x',

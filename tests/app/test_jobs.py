@@ -3,10 +3,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from app.http.schemas import Metrics
 from pipelines.engines.h2o.connection import Connection
 from pipelines.runtime import H2OAddress
 
 ENDLESS = {"hidden": [200, 200], "epochs": 10_000, "patience": 10_000}
+
+
+@pytest.fixture(autouse=True)
+def no_job_is_left_running(service):
+    yield
+    for job in service.call("GET", "/jobs").json():
+        service.http.post(f"/jobs/{job['id']}/cancel")
 
 
 @pytest.fixture
@@ -42,8 +50,6 @@ def test_training_publishes_metrics_artifacts_a_log_and_a_model(service, trained
 
 
 def test_metrics_fit_their_published_schema(service, trained):
-    from app.http.schemas import Metrics
-
     assert Metrics.model_validate(service.call("GET", f"/jobs/{trained['id']}/metrics").json()).models
 
 
@@ -110,7 +116,7 @@ def test_an_idempotency_key_gives_one_job_however_often_it_is_sent(service, data
 
 
 def test_a_failure_while_running_is_reported_and_not_retried(service, dataset, refused):
-    job = service.follow(service.submit(kind="train", dataset=dataset, recipe="linear", set={"thresholds": [1e-200]}))
+    job = service.follow(service.submit(kind="train", dataset=dataset, recipe="linear", set={"max_sample_missing": 0}))
     assert (job["state"], job["attempts"], job["model"], job["artifacts"]) == ("failed", 1, None, [])
     assert job["error"] in service.call("GET", f"/jobs/{job['id']}/log").text
     refused(service.http.get(f"/jobs/{job['id']}/metrics"), 409, job["error"])

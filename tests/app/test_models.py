@@ -65,6 +65,12 @@ def test_an_archive_imports_as_an_equal_model_until_deleted(service, model, firs
     assert not (service.home / copy[1:]).exists()
 
 
+def test_a_pgs_file_imports_as_a_model_that_gives_scores(service, model, first_sample):
+    imported = service.call("POST", "/models", files={"file": ("pgs.txt", service.call("GET", f"{model}/pgs").content)})
+    answer = service.call("POST", f"/models/{imported.json()['id']}/predict", json={"samples": [first_sample]})
+    assert isinstance(answer.json()["predictions"][0]["score"], float)
+
+
 def test_a_damaged_archive_is_refused_by_name(service, model, refused):
     archive = service.call("GET", f"{model}/archive").content
     for content in (b"", b"not a zip", archive[: len(archive) // 2]):
