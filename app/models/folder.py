@@ -8,7 +8,7 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from app.home import flush_to_disk
-from pipelines.archive import load_model, save_model
+from pipelines.archive import load_model_or_score, save_model
 from pipelines.errors import InputError
 
 ARCHIVE = "model.zip"
@@ -17,7 +17,7 @@ METRICS = "metrics.json"
 
 def write_model_folder(archive: Path, folder: Path) -> dict[str, Any]:
     """Check the archive or PGS file, fill the folder and return the model's summary."""
-    model = load_model(archive)
+    model = load_model_or_score(archive)
     recipe, metrics = model.provenance.get("recipe"), model.provenance.get("metrics")
     summary = {
         "name": model.name,

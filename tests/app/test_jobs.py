@@ -115,8 +115,13 @@ def test_an_idempotency_key_gives_one_job_however_often_it_is_sent(service, data
     refused(send(kind="qc"), 409, id)
 
 
-def test_a_failure_while_running_is_reported_and_not_retried(service, dataset, refused):
-    job = service.follow(service.submit(kind="train", dataset=dataset, recipe="linear", set={"max_sample_missing": 0}))
+def test_a_failure_while_running_is_reported_and_not_retried(service, dataset, cohort_files, refused):
+    damaged = service.upload(cohort_files)
+    ahead = service.submit(kind="train", dataset=dataset, recipe="linear", folds=50)
+    id = service.submit(kind="train", dataset=damaged, recipe="linear")
+    (service.home / "datasets" / damaged / "matrix.bin").unlink()
+    service.call("POST", f"/jobs/{ahead}/cancel")
+    job = service.follow(id)
     assert (job["state"], job["attempts"], job["model"], job["artifacts"]) == ("failed", 1, None, [])
     assert job["error"] in service.call("GET", f"/jobs/{job['id']}/log").text
     refused(service.http.get(f"/jobs/{job['id']}/metrics"), 409, job["error"])

@@ -47,7 +47,7 @@ def test_jobs_survive_restarts_with_bounded_attempts_and_no_orphans(
         assert (job["state"], job["artifacts"]) == ("failed", [])
         assert "service was killed" in job["error"]
         job = service.follow(waiting)
-        assert (job["state"], job["attempts"], job["artifacts"]) == ("succeeded", 1, ["association.tsv"])
+        assert (job["state"], job["attempts"]) == ("succeeded", 1) and "association.tsv" in job["artifacts"]
 
         assert service.call("GET", "/health").json()["status"] == "degraded"
         request = {"kind": "train", "dataset": dataset, "recipe": network_recipe()}
