@@ -98,7 +98,7 @@ class JobRecord(Record):
     state: Mapped[JobState] = mapped_column(default="queued", index=True)
     attempts: Mapped[int] = mapped_column(default=0)
     progress: Mapped[float] = mapped_column(default=0.0)
-    message: Mapped[str] = mapped_column(default="")
+    message: Mapped[str] = mapped_column(default="Waiting for a worker")
     error: Mapped[str | None]
     result: Mapped[dict[str, Any] | None]
     artifacts: Mapped[list[str]] = mapped_column(default=list)

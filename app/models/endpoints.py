@@ -13,10 +13,10 @@ from app.http.schemas import Limit, Metrics, Offset
 from app.http.uploads import MULTIPART, receive_file, receive_multipart
 from app.models import service
 from app.models.folder import ARCHIVE
-from app.models.schemas import ARCHIVE_BODY, Feature, Model
+from app.models.schemas import ARCHIVE_BODY, Feature, Model, PredictRequest
 from pipelines.errors import InputError
 from pipelines.limits import MAX_ARCHIVE_BYTES
-from pipelines.scoring.inline import PredictRequest, PredictResponse
+from pipelines.scoring.inline import PredictResponse
 
 router = APIRouter(prefix="/models", tags=["models"], route_class=JsonRoute)
 

@@ -6,6 +6,7 @@ from typing import Self
 from app.db import ModelRecord
 from app.http.schemas import Answer
 from app.http.uploads import MULTIPART
+from pipelines.scoring import inline
 
 _BINARY = {"type": "string", "format": "binary"}
 ARCHIVE_BODY = {
@@ -17,6 +18,11 @@ ARCHIVE_BODY = {
         },
     }
 }
+
+
+# Built now: on its first request it would be built outside FastAPI's filter for a spurious warning.
+class PredictRequest(inline.PredictRequest, defer_build=False):
+    pass
 
 
 class Model(Answer):

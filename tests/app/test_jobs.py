@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from app.http.schemas import Metrics
+from app.jobs.kinds import TASKS
 from pipelines.engines.h2o.connection import Connection
 from pipelines.runtime import H2OAddress
 
@@ -101,6 +102,21 @@ def test_a_bad_request_is_refused_before_it_is_queued(service, dataset, refused,
     body = json.dumps({"kind": "train", "dataset": dataset, "recipe": "linear", **change})
     refused(service.http.post("/jobs", content=body, headers={"content-type": "application/json"}), status, cause)
     assert len(service.http.get("/jobs").json()) == before
+
+
+def test_no_odd_value_of_any_setting_gets_a_server_error(service, dataset, trained):
+    ids, errors = {"dataset": dataset, "model": trained["model"]}, []
+    # It holds the queue, so that nothing accepted below is run.
+    service.submit(kind="train", dataset=dataset, recipe="linear", folds=50)
+    for kind, task in TASKS.items():
+        for name in task.model_fields.keys() - {"kind"}:
+            for value in ("", "a\0", 10**40, [[]], {"": None}):
+                request = {"kind": kind, **{need: ids[need] for need in task.needs}, name: value}
+                answer = service.http.post("/jobs", json=request)
+                if answer.is_success:
+                    service.http.post(f"/jobs/{answer.json()['id']}/cancel")
+                errors += [request] * answer.is_server_error
+    assert errors == []
 
 
 def test_an_idempotency_key_gives_one_job_however_often_it_is_sent(service, dataset, refused):
