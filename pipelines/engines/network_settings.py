@@ -32,8 +32,8 @@ class Optimiser(Settings):
     """H2O: use ADADELTA. Turn it off to set the rate and momentum by hand."""
     rho: float = Field(0.99, gt=0, lt=1)
     """H2O: ADADELTA's memory of earlier steps."""
-    epsilon: float = Field(1e-8, gt=0)
-    """H2O: ADADELTA's first steps are about the square root of this."""
+    epsilon: Rate | None = None
+    """H2O: ADADELTA's first steps are about the square root of this. 1e-8 by default, and less with many inputs."""
     rate: Rate | None = None
     rate_annealing: Annotated[float, Field(ge=0)] | None = None
     """H2O: after n rows the rate is divided by 1 + n * rate_annealing."""

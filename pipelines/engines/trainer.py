@@ -8,7 +8,7 @@ from pipelines.data.training import Training
 from pipelines.engines.network_settings import AutoencoderSettings, ClassifierSettings, Engine
 from pipelines.findings import Row
 from pipelines.fitted.form import Values
-from pipelines.fitted.network import Activation, Layer, Network
+from pipelines.fitted.network import Layer, Network
 from pipelines.runtime import Runtime
 
 
@@ -32,14 +32,13 @@ class Trainer(Protocol):
     def autoencoder(
         self,
         inputs: Values,
-        width: int,
-        activation: Activation,
+        start: tuple[Layer, Layer],
         settings: AutoencoderSettings,
         runtime: Runtime,
         *,
         seed: int,
     ) -> tuple[Layer, float]:
-        """One hidden layer. Returns the encoder and its mean squared reconstruction error on `inputs`."""
+        """Train on from an encoder and a linear decoder. Returns the encoder and its mean squared error on `inputs`."""
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from pipelines.data.training import Training
+from pipelines.engines.autoencoder_start import principal_start
 from pipelines.engines.network_settings import AutoencoderSettings, ClassifierSettings, Dropout, Engine, Rate, Width
 from pipelines.engines.trainer import Trainer, open_trainer
 from pipelines.findings import Finding, Row
@@ -97,13 +98,9 @@ class StackedAutoencoder(Learner):
         """Each encoder as soon as it is trained on the activations of the one below, with its statistics."""
         costs = np.cumsum([0, *(lower * upper for lower, upper in pairwise([inputs.shape[1], *widths]))])
         for width, (start, stop) in zip(widths, pairwise(costs / costs[-1]), strict=True):
+            initial = principal_start(inputs, width, self.classifier.activation, seed)
             encoder, error = trainer.autoencoder(
-                inputs,
-                width,
-                self.classifier.activation,
-                self.pretraining,
-                runtime.part(start, stop),
-                seed=seed,
+                inputs, initial, self.pretraining, runtime.part(start, stop), seed=seed
             )
             variance, inputs = float(inputs.var(axis=0).mean()), encoder.apply(inputs)
             yield (

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,8 @@ from pipelines.runtime import Runtime
 
 _AGREEMENT = 1e-4
 """H2O sums in single precision."""
+
+_EPSILON = 1e-8
 
 _ALWAYS = {
     # A classifier and an autoencoder would standardise differently, and a missing value become 0.
@@ -69,7 +71,7 @@ class H2OTrainer:
         random_layers = [""] * (len(settings.hidden) + 1)
         parameters = {
             **_ALWAYS,
-            **_optimiser(settings),
+            **_optimiser(settings, inputs[0].shape[1], pretrained=bool(stack)),
             "model_id": key,
             "training_frame": training_frame,
             "validation_frame": validation_frame,
@@ -107,21 +109,24 @@ class H2OTrainer:
     def autoencoder(
         self,
         inputs: Values,
-        width: int,
-        activation: Activation,
+        start: tuple[Layer, Layer],
         settings: AutoencoderSettings,
         runtime: Runtime,
         *,
         seed: int,
     ) -> tuple[Layer, float]:
         workspace = self.workspace
+        width, activation = len(start[0].biases), start[0].activation or "rectifier"
         key, frame = workspace.new_key(), workspace.upload(inputs)
+        weights, biases = zip(*(upload_layer(workspace, layer) for layer in start), strict=True)
         parameters = {
             **_ALWAYS,
-            **_optimiser(settings),
+            **_optimiser(settings, inputs.shape[1], pretrained=True),
             "model_id": key,
             "training_frame": frame,
             "autoencoder": True,
+            "initial_weights": weights,
+            "initial_biases": biases,
             "hidden": [width],
             "activation": activation.title(),
             "average_activation": settings.average_activation,
@@ -134,21 +139,28 @@ class H2OTrainer:
         }
         output = workspace.train("deeplearning", parameters, runtime, f"Pretraining the layer of {width}")
         encoder = _layer(workspace, output, 0, activation, 1)
-        workspace.remove(key, frame)
+        workspace.remove(key, frame, *weights, *biases)
         return encoder, output["training_metrics"]["MSE"]
 
     def _frames_of(self, layer: Layer, kept: float) -> tuple[str, str]:
         """A pretrained layer's weights and biases, uploaded once for all depths."""
         with self._uploading:
             if (layer, kept) not in self._uploaded:
-                upload = self.workspace.upload
-                self._uploaded[layer, kept] = upload(layer.weights / kept), upload(layer.biases[:, None])
+                self._uploaded[layer, kept] = upload_layer(self.workspace, replace(layer, weights=layer.weights / kept))
             return self._uploaded[layer, kept]
 
 
-def _optimiser(settings: Optimiser) -> dict[str, Any]:
+def upload_layer(workspace: Workspace, layer: Layer) -> tuple[str, str]:
+    """The frames of its weights and of its biases."""
+    return workspace.upload(layer.weights), workspace.upload(layer.biases[:, None])
+
+
+def _optimiser(settings: Optimiser, n_inputs: int, *, pretrained: bool) -> dict[str, Any]:
     schedule = ("rho", "epsilon") if settings.adaptive_rate else MANUAL_SCHEDULE
     values = {name: getattr(settings, name) for name in ("adaptive_rate", "l1", "l2", "max_w2", *schedule)}
+    if settings.adaptive_rate and settings.epsilon is None:
+        # Every weight of a unit moves about equally far, so a wide layer at H2O's default overshoots within an epoch.
+        values["epsilon"] = min(_EPSILON, _EPSILON * (20 if pretrained else 500) / n_inputs)
     if settings.momentum_ramp is not None and settings.momentum_ramp <= 1:
         # The ramp is over after one row. H2O would extrapolate it backwards: the paper's 1e-6 gives a momentum of 5e5.
         values |= {"momentum_start": settings.momentum_stable, "momentum_ramp": None}

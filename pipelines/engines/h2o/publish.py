@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pipelines.engines.h2o.networks import upload_layer
 from pipelines.engines.h2o.workspace import LABEL_COLUMN, Workspace
 from pipelines.fitted.form import Values
 from pipelines.fitted.network import Network
@@ -16,14 +17,15 @@ def publish_network(workspace: Workspace, network: Network, means: Values, thres
     labels = np.repeat(np.arange(n_classes, dtype=np.int8), 2)
     steps = np.tile([-1.0, 1.0], n_classes)
     frame = workspace.upload(means + (steps / steps.std(ddof=1))[:, None], labels, n_classes)
+    weights, biases = zip(*(upload_layer(workspace, layer) for layer in network.layers), strict=True)
     parameters = {
         "model_id": key,
         "training_frame": frame,
         "response_column": LABEL_COLUMN,
         "hidden": [len(layer.biases) for layer in network.layers[:-1]],
         "activation": (network.layers[0].activation or "rectifier").title(),
-        "initial_weights": [workspace.upload(layer.weights) for layer in network.layers],
-        "initial_biases": [workspace.upload(layer.biases[:, None]) for layer in network.layers],
+        "initial_weights": weights,
+        "initial_biases": biases,
         "epochs": 0,
         "standardize": True,
         "variable_importances": False,

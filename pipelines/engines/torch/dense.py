@@ -19,7 +19,7 @@ from pipelines.runtime import Runtime
 _ACTIVATIONS: dict[Activation, Callable[[], nn.Module]] = {"rectifier": nn.ReLU, "tanh": nn.Tanh}
 _DEFAULT_RATE = 1e-3
 _WIDEST_AT_FULL_RATE = 256
-_PRETRAINING_BATCH, _CLASSIFIER_BATCH = 64, 64
+_DEFAULT_BATCH = 64
 
 
 class TorchTrainer:
@@ -50,7 +50,7 @@ class TorchTrainer:
                 (as_tensor(inputs[1], device), as_tensor(training.validation_labels, device)),
                 runtime,
                 message=f"Training {name}",
-                batch_size=settings.batch_size or _CLASSIFIER_BATCH,
+                batch_size=settings.batch_size or _DEFAULT_BATCH,
                 epochs=settings.epochs,
                 patience=settings.patience,
                 stop_on_errors=settings.stopping_metric == "misclassification",
@@ -62,21 +62,20 @@ class TorchTrainer:
     def autoencoder(
         self,
         inputs: Values,
-        width: int,
-        activation: Activation,
+        start: tuple[Layer, Layer],
         settings: AutoencoderSettings,
         runtime: Runtime,
         *,
         seed: int,
     ) -> tuple[Layer, float]:
         """The loss is the paper's: half the squared error, plus beta times each unit's KL divergence."""
+        width, activation = len(start[0].biases), start[0].activation or "rectifier"
         # Centring saves many steps, and with a common scale beta means the same in every layer.
         means, spread = inputs.mean(axis=0), float(inputs.var(axis=0).mean()) ** 0.5 or 1.0
         with seeded_device(seed, runtime) as device:
             rows = as_tensor((inputs - means) / spread, device)
-            encoder, decoder = nn.Linear(rows.shape[1], width), nn.Linear(width, rows.shape[1])
-            with torch.no_grad():
-                decoder.weight.copy_(encoder.weight.T)
+            encoder = _pretrained(Layer(start[0].weights * spread, start[0].biases + start[0].weights @ means))
+            decoder = _pretrained(Layer(start[1].weights / spread, (start[1].biases - means) / spread))
             encode = nn.Sequential(encoder, _ACTIVATIONS[activation]())
             module = nn.Sequential(encode, decoder).to(device)
 
@@ -89,12 +88,12 @@ class TorchTrainer:
 
             train(
                 module,
-                _optimiser([encoder, decoder], settings, widest=2048),
+                _optimiser([encoder, decoder], settings),
                 batch_loss,
                 runtime,
                 message=f"Pretraining the layer of {width}",
                 n_rows=len(rows),
-                batch_size=settings.batch_size or _PRETRAINING_BATCH,
+                batch_size=settings.batch_size or _DEFAULT_BATCH,
                 epochs=settings.epochs,
             )
             with torch.no_grad():
@@ -116,13 +115,14 @@ def sparsity(codes: Tensor, target: float, activation: Activation) -> Tensor:
 
 
 def _optimiser(
-    linears: Sequence[nn.Linear], settings: Optimiser, widest: int = _WIDEST_AT_FULL_RATE
+    linears: Sequence[nn.Linear],
+    settings: Optimiser,
 ) -> torch.optim.Optimizer:
     """Adam moves every weight about as far, so by default a layer with more inputs takes smaller steps."""
     groups = [
         {
             "params": list(linear.parameters()),
-            "lr": settings.learning_rate or _DEFAULT_RATE * min(1.0, widest / linear.in_features),
+            "lr": settings.learning_rate or _DEFAULT_RATE * min(1.0, _WIDEST_AT_FULL_RATE / linear.in_features),
         }
         for linear in linears
     ]
