@@ -18,7 +18,8 @@ def describe_run(recipe: Recipe, request: Mapping[str, Any], dataset: Dataset) -
     return {
         "versions": {"python": platform.python_version(), **{name: version(name) for name in _PACKAGES}},
         "request": dict(request),
-        "recipe": recipe.model_dump(mode="json"),
+        # Archives get shared, so they name nobody.
+        "recipe": recipe.model_dump(mode="json", exclude={"qc": {"exclude"}}),
         "data": {
             "format": dataset.format,
             "samples": len(dataset.cohort.samples),

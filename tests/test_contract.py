@@ -1,6 +1,8 @@
-"""What every recipe must do. A recipe joins by being a preset; `QUICK` only makes it smaller."""
+"""What every recipe must do. A recipe joins by being a preset; a file in quick_recipes makes it smaller."""
 
+import tomllib
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,11 +16,7 @@ from pipelines.recipe import load_preset, preset_names
 from pipelines.runtime import Runtime
 from pipelines.study import run_study
 
-QUICK = {
-    "preterm": {"widths": [16, 8], "thresholds": 0.2},
-    "preterm-baseline": {"thresholds": [0.2, 1e-3]},
-    "dpeh": {"hidden": [32, 16]},
-}
+VARIATIONS = {"preterm on torch": ("preterm", {"engine": "torch"})}
 N_SAMPLES, N_TEST = 900, 400
 TEST_SETS = np.where(np.arange(N_SAMPLES) < N_TEST, 0, -1)
 
@@ -31,9 +29,13 @@ def subjects(simulate):
     return assign_roles(read_dataset(files.prefix), Roles())
 
 
-@pytest.fixture(scope="module", params=preset_names())
+@pytest.fixture(scope="module", params=[*preset_names(), *VARIATIONS])
 def run(request):
-    recipe = load_preset(request.param).overridden(QUICK.get(request.param, {}))
+    name, changes = VARIATIONS.get(request.param, (request.param, {}))
+    quick = Path(__file__).with_name("quick_recipes") / f"{name}.toml"
+    recipe = load_preset(name).overridden({**changes, **(tomllib.loads(quick.read_text()) if quick.exists() else {})})
+    if "torch" in recipe.engines:
+        pytest.importorskip("torch")
     cluster = {"h2o": request.getfixturevalue("h2o_address")} if recipe.uses_h2o else {}
     return lambda subjects: run_study(subjects, recipe, Runtime(**cluster), test_sets=TEST_SETS, seed=5)
 
