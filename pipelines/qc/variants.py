@@ -22,6 +22,7 @@ Structure = Callable[[], NDArray[np.float64] | None]
 """Gives the (samples, components) ancestry scores that stand out from noise. Called only if they are needed."""
 
 _TYPICAL_VARIANTS = 4096
+_CLEARLY_FITS = 0.01
 _SETTINGS = {"test-missing": "missingness_p", "maf": "min_maf", "geno": "max_missing", "hwe": "hwe_p"}
 
 
@@ -84,9 +85,15 @@ def filter_variants(
         has_women = (cohort.samples.sex[in_hwe_test(status)] == FEMALE).any()
         rule += " (on X, in women)" if has_women else " (not on X, since none is recorded as a woman)"
     if profile != "anderson" and failing.any():
-        excused = _explained(cohort, in_hwe_test(status), result.kept, failing, hwe_limit, structure())
+        scores = structure()
+        excused = _explained(cohort, in_hwe_test(status), result.kept, failing, hwe_limit, scores)
+        if (status == 0).any() and (status == 1).any():
+            # A strong effect on a common trait takes its carriers out of the controls; a bad assay shows in everyone.
+            excused = np.union1d(excused, _explained(cohort, status >= 0, result.kept, failing, _CLEARLY_FITS, scores))
         failing[excused] = False
-        rule += f"; {len(excused):,} more are kept because ancestry or inbreeding explains it" * bool(len(excused))
+        rule += f"; {len(excused):,} more are kept because ancestry, inbreeding or the trait explains it" * bool(
+            len(excused)
+        )
     result.remove("hwe", failing, rule)
     return result
 

@@ -85,6 +85,14 @@ def test_safe_tells_ancestry_from_a_failed_assay(draw, cohort_of, populations):
     assert len(lost(cohort_of(values), min_maf=0, variant_profile="anderson")) > 100
 
 
+def test_safe_keeps_a_recessive_cause_whose_carriers_are_all_cases(draw, cohort_of):
+    values = draw(1000, 300)
+    values[:, 7] = np.random.default_rng(0).binomial(2, 0.5, 1000)
+    options = {"labels": values[:, 7] == 2}
+    assert lost(cohort_of(values), **options) == []
+    assert lost(cohort_of(values), **options, variant_profile="anderson") == [7]
+
+
 def test_safe_keeps_the_variants_of_inbred_lines(draw, cohort_of):
     assert lost(cohort_of(2.0 * (draw(300, 400) > 1)), min_maf=0) == []
 
