@@ -13,12 +13,14 @@ _chosen_count: int | None = None
 
 
 def set_thread_count(count: int | None) -> None:
-    """Use `count` threads in this process; None means every core that it may run on."""
+    """Use `count` threads in this process; None means every core that it may run on.
+
+    A BLAS library that is loaded later reads its count from the environment instead.
+    """
     global _chosen_count
     _chosen_count = count
     if count:
         import pyarrow
-        import scipy.linalg  # noqa: F401  (its BLAS has to be loaded to be limited)
         from threadpoolctl import threadpool_limits
 
         pyarrow.set_cpu_count(count)

@@ -16,9 +16,9 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+from app.threads import limit_threads
 from pipelines.errors import EngineError, InputError
 from pipelines.runtime import H2OAddress, Runtime
-from pipelines.threads import set_thread_count
 
 # In the order of need. These take longer to import than a small job takes to run.
 _WARM_UP = (
@@ -79,7 +79,7 @@ def main() -> None:
         with order.log.open("ab") as log:
             os.dup2(log.fileno(), 1)
             os.dup2(log.fileno(), 2)
-    set_thread_count(order.threads)
+    limit_threads(order.threads)
     parent = _Parent(channel)
     try:
         parent.send("returned", order.work(Runtime(parent.report, parent.h2o, order.job)))

@@ -11,13 +11,13 @@ import click
 
 from app.cli.console import print_table, printable, progress_display
 from app.cli.flags import flags_for, given_values
+from app.threads import limit_threads
 from pipelines.data.roles import Roles
 from pipelines.errors import InputError
 from pipelines.formats.options import ReadOptions
 from pipelines.runtime import Runtime
 from pipelines.schema import parse_assignment
 from pipelines.tasks.task import Inputs, Task
-from pipelines.threads import set_thread_count
 
 _PATH = click.Path(path_type=Path)
 
@@ -81,7 +81,7 @@ def _read_inputs(task: Task, options: Mapping[str, Any]) -> Inputs:
 
 
 def _run(task_type: type[Task], options: Mapping[str, Any]) -> None:
-    set_thread_count(options["threads"])
+    limit_threads(options["threads"])
     task, out = _request(task_type, options), options["out"]
     inputs = _read_inputs(task, options)
     task.check(inputs)

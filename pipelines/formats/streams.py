@@ -2,13 +2,13 @@
 
 import re
 import struct
-import zlib
 from collections.abc import Generator, Iterable, Iterator
 from io import SEEK_END
 from pathlib import Path
 from typing import BinaryIO
 
 import pyarrow as pa
+from isal import isal_zlib as zlib
 
 from pipelines import limits
 from pipelines.errors import InputError
@@ -125,6 +125,8 @@ def _bgzf_batches(file: BinaryIO) -> Iterator[list[bytes]]:
 
 def _inflate(members: list[bytes]) -> bytes:
     try:
-        return b"".join([zlib.decompress(member, 16 + zlib.MAX_WBITS, _BGZF_BLOCK_BYTES) for member in members])
+        return b"".join(
+            [zlib.decompress(member, 16 + zlib.MAX_WBITS, _BGZF_BLOCK_BYTES) for member in members]
+        )
     except zlib.error:
         raise StreamError(_DAMAGED) from None

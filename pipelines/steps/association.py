@@ -36,6 +36,10 @@ class AssociationSelection(Step):
     clump_kb: float = Field(250, gt=0)
     """How far clumping looks, in kilobases."""
 
+    @property
+    def most_features(self) -> int:
+        return self.max_variants
+
     def check(self, cohort: Cohort) -> None:
         check_terms(cohort, 0 if self.pcs == "auto" else self.pcs)
 

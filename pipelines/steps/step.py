@@ -38,6 +38,11 @@ class Step(Settings):
     multiclass: ClassVar[bool] = False
     """Whether it can work on an outcome with more than two classes."""
 
+    @property
+    def most_features(self) -> int | None:
+        """The most that it passes on, if it has a cap."""
+        return None
+
     def following(self, qc: SampleQc) -> Self:
         """This step as it should run after the recipe's sample checks."""
         return self

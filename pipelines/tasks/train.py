@@ -55,10 +55,13 @@ class TrainTask(Task, Roles):
         if "torch" in recipe.engines:
             require_torch()
         subjects = self._subjects(inputs.dataset, recipe)
+        cohort = subjects.cohort
         for step in recipe.steps:
-            step.check(subjects.cohort)
+            step.check(cohort)
+            # Which features are left is not known yet, only how many.
+            cohort = cohort.take_columns(slice(step.most_features))
         for learner in recipe.learners:
-            learner.check(subjects.cohort)
+            learner.check(cohort)
         if self._test_sets(inputs.dataset, subjects) is None:
             labelled = subjects.labelled()
             for test in draw_test_sets(labelled, recipe.split, self.folds, self.seed):

@@ -47,7 +47,7 @@ def test_a_job_leaves_only_its_finished_models_under_readable_names(training, h2
     )
     names = sorted(key.split("_", 4)[4] for key in keys_of(runtime))
     assert names == [f"preterm_p_0.05_stack-{width}_{runtime.job}" for width in (4, 8)]
-    keys.remove_finished_models(h2o_address(), runtime.job)
+    keys.remove_job_keys(h2o_address(), runtime.job)
     assert keys_of(runtime) == []
 
 

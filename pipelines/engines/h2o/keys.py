@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from pipelines.engines.h2o.connection import Connection
@@ -28,44 +29,37 @@ def _safe(text: str) -> str:
 
 
 def remove_job_keys(address: H2OAddress, job: str) -> None:
-    """Stop and remove whatever a job left behind, except its finished models."""
+    """Stop a job's work and remove all that it made, its models in Flow included."""
+    ours = re.compile(rf"{re.escape(working_prefix(job))}.*|{_FINISHED}.*_{re.escape(_safe(job))}(\.\w+\.\d+)?")
     with Connection(address) as connection:
-        remove_keys(connection, working_prefix(job))
+        stop_and_remove(connection, lambda key: ours.fullmatch(key) is not None)
 
 
-def remove_finished_models(address: H2OAddress, job: str) -> None:
-    with Connection(address) as connection:
-        _remove(connection, [key for key in _finished_models(connection) if key.endswith(f"_{_safe(job)}")])
-
-
-def remove_keys(connection: Connection, prefix: str) -> None:
+def stop_and_remove(connection: Connection, is_ours: Callable[[str], bool]) -> None:
     deadline = time.monotonic() + _CANCEL_WAIT_SECONDS
     # A model that is still training would write itself back after being removed.
-    while (active := _active_jobs(connection, prefix)) and time.monotonic() < deadline:
+    while (active := _active_jobs(connection, is_ours)) and time.monotonic() < deadline:
         for key in active:
             connection.call(f"POST /3/Jobs/{key}/cancel")
         time.sleep(0.1)
-    _remove(connection, [key for key in connection.keys("Models") if key.startswith(prefix)])
-    _remove(connection, [key for key in connection.keys("Frames") if key.startswith(prefix)])
+    remove_keys(connection, filter(is_ours, connection.keys("Models")))
+    remove_keys(connection, filter(is_ours, connection.keys("Frames")))
 
 
 def retire_old_models(connection: Connection) -> None:
-    _remove(connection, sorted(_finished_models(connection))[:-MODELS_KEPT_IN_FLOW])
+    finished = sorted(key for key in connection.keys("Models") if key.startswith(_FINISHED))
+    remove_keys(connection, finished[:-MODELS_KEPT_IN_FLOW])
 
 
-def _finished_models(connection: Connection) -> list[str]:
-    return [key for key in connection.keys("Models") if key.startswith(_FINISHED)]
-
-
-def _remove(connection: Connection, keys: list[str]) -> None:
+def remove_keys(connection: Connection, keys: Iterable[str]) -> None:
     for key in keys:
         with suppress(EngineError):  # another job may be removing the same key
             connection.call(f"DELETE /3/DKV/{key}", {"cascade": True})
 
 
-def _active_jobs(connection: Connection, prefix: str) -> list[str]:
+def _active_jobs(connection: Connection, is_ours: Callable[[str], bool]) -> list[str]:
     return [
         job["key"]["name"]
         for job in connection.call("GET /3/Jobs")["jobs"]
-        if job["status"] in {"CREATED", "RUNNING", "CANCEL_PENDING"} and job["dest"]["name"].startswith(prefix)
+        if job["status"] in {"CREATED", "RUNNING", "CANCEL_PENDING"} and is_ours(job["dest"]["name"])
     ]

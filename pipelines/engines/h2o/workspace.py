@@ -4,7 +4,7 @@ import secrets
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -14,7 +14,7 @@ from pyarrow import csv
 
 from pipelines.data.training import Labels
 from pipelines.engines.h2o.connection import Connection
-from pipelines.engines.h2o.keys import remove_keys, working_prefix
+from pipelines.engines.h2o.keys import remove_keys, stop_and_remove, working_prefix
 from pipelines.errors import EngineError
 from pipelines.fitted.form import Values
 from pipelines.runtime import Runtime
@@ -43,9 +43,12 @@ class Workspace:
     connection: Connection
     prefix: str
     runtime: Runtime
+    keys: set[str] = field(default_factory=set)
 
     def new_key(self) -> str:
-        return self.prefix + secrets.token_hex(4)
+        key = self.prefix + secrets.token_hex(6)
+        self.keys.add(key)
+        return key
 
     def upload(self, values: Values, labels: Labels | None = None, n_classes: int = 0) -> str:
         """Make a frame of numeric columns, and of a factor if there are `labels`; returns its key."""
@@ -73,6 +76,7 @@ class Workspace:
                 "delete_on_done": True,
             }
             self.connection.wait_for(self.connection.call("POST /3/Parse", parse)["job"], lambda progress: None)
+            self.keys.discard(raw)
         return key
 
     def download(self, key: str) -> Values:
@@ -84,17 +88,17 @@ class Workspace:
             return np.column_stack([column.to_numpy() for column in table.columns if column.type != pa.string()])
 
     def remove(self, *keys: str) -> None:
-        for key in keys:
-            self.connection.call(f"DELETE /3/DKV/{key}", {"cascade": True})
+        remove_keys(self.connection, keys)
+        self.keys.difference_update(keys)
 
     @contextmanager
-    def unless_finished(self, model: str) -> Iterator[None]:
-        """Stop and remove a model whose name is outside this workspace, if the block fails."""
+    def unless_finished(self, prefix: str) -> Iterator[None]:
+        """If the block fails, stop and remove whatever has a key that starts with `prefix`."""
         try:
             yield
         except BaseException:
-            with suppress(EngineError):
-                remove_keys(self.connection, model)
+            with suppress(EngineError):  # a lost cluster has lost the keys too, and its error is on its way up
+                stop_and_remove(self.connection, lambda key: key.startswith(prefix))
             raise
 
     def train(self, algorithm: str, parameters: Mapping[str, Any], runtime: Runtime, message: str) -> dict[str, Any]:
@@ -127,8 +131,6 @@ def open_workspace(runtime: Runtime) -> Iterator[Workspace]:
     with Connection(address) as connection:
         connection.check_cluster()
         workspace = Workspace(connection, f"{working_prefix(runtime.job)}{secrets.token_hex(4)}_", runtime)
-        try:
+        with workspace.unless_finished(workspace.prefix):
             yield workspace
-        finally:
-            with suppress(EngineError):  # a lost cluster has lost the keys too, and its error is on its way up
-                remove_keys(connection, workspace.prefix)
+        workspace.remove(*workspace.keys)
