@@ -50,7 +50,7 @@ def task_command(name: str, task_type: type[Task]) -> click.Command:
     )
 
 
-def _request(task_type: type[Task], options: Mapping[str, Any]) -> Task:
+def parse_request(task_type: type[Task], options: Mapping[str, Any]) -> Task:
     values = given_values(task_type, options)
     assignments = dict(map(parse_assignment, options["assignments"]))
     if "recipe" not in task_type.model_fields:
@@ -82,7 +82,7 @@ def _read_inputs(task: Task, options: Mapping[str, Any]) -> Inputs:
 
 def _run(task_type: type[Task], options: Mapping[str, Any]) -> None:
     limit_threads(options["threads"])
-    task, out = _request(task_type, options), options["out"]
+    task, out = parse_request(task_type, options), options["out"]
     inputs = _read_inputs(task, options)
     task.check(inputs)
     with ExitStack() as stack:

@@ -125,8 +125,6 @@ def _bgzf_batches(file: BinaryIO) -> Iterator[list[bytes]]:
 
 def _inflate(members: list[bytes]) -> bytes:
     try:
-        return b"".join(
-            [zlib.decompress(member, 16 + zlib.MAX_WBITS, _BGZF_BLOCK_BYTES) for member in members]
-        )
+        return b"".join([zlib.decompress(member, 16 + zlib.MAX_WBITS, _BGZF_BLOCK_BYTES) for member in members])
     except zlib.error:
         raise StreamError(_DAMAGED) from None
