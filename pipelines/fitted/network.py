@@ -1,5 +1,6 @@
 """Dense networks, whichever engine trained them. One without hidden layers is a logistic regression."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -34,3 +35,17 @@ class Network(Form):
         for layer in self.layers:
             values = layer.apply(values)
         return softmax(values)
+
+
+def sigmoid_as_tanh(layers: Sequence[Layer]) -> Network:
+    """The network with a sigmoid after each of `layers` but the last, written with tanh, which H2O also has.
+
+    sigmoid(z) = (tanh(z / 2) + 1) / 2: a layer halves its sums, and the next one takes in the rest.
+    """
+    converted = []
+    for depth, layer in enumerate(layers):
+        weights, biases = layer.weights, layer.biases
+        if depth:
+            weights, biases = weights / 2, biases + weights.sum(axis=1, dtype=np.float64) / 2
+        converted.append(Layer(weights / 2, biases / 2, "tanh") if depth < len(layers) - 1 else Layer(weights, biases))
+    return Network(tuple(converted))

@@ -13,7 +13,7 @@ from pipelines.engines.torch.classify import train_on_labels
 from pipelines.engines.torch.loop import as_array, as_tensor, make_optimiser, seeded_device, train
 from pipelines.findings import Row
 from pipelines.fitted.form import Values
-from pipelines.fitted.network import Activation, Layer, Network
+from pipelines.fitted.network import Activation, Layer, Network, sigmoid_as_tanh
 from pipelines.runtime import Runtime
 
 _ACTIVATIONS: dict[Activation, Callable[[], nn.Module]] = {"rectifier": nn.ReLU, "tanh": nn.Tanh}
@@ -33,7 +33,10 @@ class TorchTrainer:
         name: str,
         stack: Sequence[Layer] = (),
         stack_dropout: float = 0.0,
+        sigmoid: bool = False,
     ) -> tuple[Network, list[Row]]:
+        """With `sigmoid`, which H2O lacks, such units take the place of `settings.activation`."""
+        unit = nn.Sigmoid if sigmoid else _ACTIVATIONS[settings.activation]
         with seeded_device(training.seed, runtime) as device:
             below = len(stack[-1].biases) if stack else inputs[0].shape[1]
             linears = [_pretrained(layer) for layer in stack]
@@ -41,7 +44,7 @@ class TorchTrainer:
             dropouts = [stack_dropout] * len(stack) + [settings.dropout] * len(settings.hidden)
             module = nn.Sequential(nn.Dropout(settings.input_dropout))
             for linear, dropout in zip(linears, dropouts, strict=False):
-                module.extend([linear, _ACTIVATIONS[settings.activation](), nn.Dropout(dropout)])
+                module.extend([linear, unit(), nn.Dropout(dropout)])
             module.append(linears[-1]).to(device)
             history = train_on_labels(
                 module,
@@ -56,6 +59,8 @@ class TorchTrainer:
                 stop_on_errors=settings.stopping_metric == "misclassification",
                 penalty=(lambda: _l1(linears, settings)) if settings.l1 else None,
             )
+        if sigmoid:
+            return sigmoid_as_tanh([_stored(linear, None) for linear in linears]), history
         hidden = [_stored(linear, settings.activation) for linear in linears[:-1]]
         return Network((*hidden, _stored(linears[-1], None))), history
 
