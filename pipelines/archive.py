@@ -47,6 +47,7 @@ class _Manifest(Settings):
     binary: bool
     calibrated: bool
     threshold: Fraction
+    no_call_distance: float | None = Field(None, ge=0)
     forms: list[dict[str, Any]] = Field(min_length=1)
     reference: dict[str, Any] | None
     provenance: dict[str, Any]
@@ -64,6 +65,7 @@ def save_model(model: Model, path: Path) -> None:
         "binary": model.binary,
         "calibrated": model.calibrated,
         "threshold": model.threshold,
+        **({} if model.no_call_distance is None else {"no_call_distance": model.no_call_distance}),
         "forms": _encode(model.forms, members),
         "reference": _encode(model.reference, members),
         "provenance": model.provenance,
@@ -184,6 +186,7 @@ def _assemble(members: Mapping[str, bytes], file: str) -> Model:
         manifest.provenance,
         manifest.calibrated,
         decode(manifest.reference),
+        manifest.no_call_distance,
     )
 
 

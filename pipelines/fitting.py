@@ -11,12 +11,15 @@ from pipelines.evaluation.metrics import Scored, point_metrics
 from pipelines.evaluation.threshold import choose_threshold
 from pipelines.findings import Finding, Row
 from pipelines.fitted.calibration import Calibration
+from pipelines.learners.committee import CrossFitted
 from pipelines.learners.learner import Fitted, Learner
 from pipelines.learners.logistic import Logistic
 from pipelines.model import Model, Prediction
 from pipelines.recipe import Recipe
 from pipelines.runtime import Runtime
+from pipelines.steps.log_transform import LoggedTraining, LogTransform
 from pipelines.steps.step import Branch, Subtyper
+from pipelines.steps.variant_qc import VariantQc
 
 _STEPS_SHARE = 0.25
 _NO_FEATURES = "no-features"
@@ -26,7 +29,7 @@ _NO_FEATURES = "no-features"
 class Candidate:
     model: Model
     training: Training
-    """As the steps left it."""
+    """Its features are the model's."""
     validation: Prediction
     history: Sequence[Row]
     subtyper: Subtyper | None
@@ -109,7 +112,7 @@ def _unused(name: str, taken: dict[str, Candidate]) -> str:
 
 
 def _finish(name: str, fitted: Fitted, branch: Branch, recipe: Recipe) -> Candidate:
-    """Let the validation rows set the calibration and the threshold."""
+    """Let rows that the learner has not seen set the calibration and the threshold."""
     training = branch.training
     if fitted.columns is not None:
         training = training.take_columns(np.array(fitted.columns, np.int64))
@@ -123,13 +126,22 @@ def _finish(name: str, fitted: Fitted, branch: Branch, recipe: Recipe) -> Candid
         training.classes,
         training.binary,
     )
-    probabilities = model.predict_aligned(training.validation).probabilities
+    probabilities, labels = model.predict_aligned(training.validation).probabilities, training.validation_labels
+    if isinstance(fitted, CrossFitted):
+        model = replace(model, no_call_distance=fitted.no_call_distance)
+        # A learner's own folds are honest only if no step before it selected by the labels.
+        if all(isinstance(step, VariantQc | LogTransform) for step in recipe.steps):
+            probabilities, labels = np.vstack([probabilities, fitted.held_out]), np.append(labels, training.labels)
     if recipe.calibrate:
         prevalence = np.bincount(training.labels, minlength=len(training.classes)) / len(training.labels)
-        calibration = Calibration.fit(probabilities, training.validation_labels, prevalence)
+        calibration = Calibration.fit(probabilities, labels, prevalence)
         model, probabilities = (replace(model, forms=(*model.forms, calibration)), calibration.apply(probabilities))
     if training.binary:
         risk = model.decide(probabilities).risk
-        model = replace(model, threshold=choose_threshold(risk, training.validation_labels > 0, recipe.threshold_rule))
+        model = replace(model, threshold=choose_threshold(risk, labels > 0, recipe.threshold_rule))
+    if isinstance(training, LoggedTraining):
+        training, transform = training.as_given()
+        means = np.nan_to_num(training.cohort.matrix.means())
+        model = replace(model, features=training.cohort.features, means=means, forms=(transform, *model.forms))
     subtyper = next((finding.detail for finding in branch.findings if isinstance(finding.detail, Subtyper)), None)
-    return Candidate(model, training, model.decide(probabilities), fitted.history, subtyper)
+    return Candidate(model, training, model.predict_aligned(training.validation), fitted.history, subtyper)

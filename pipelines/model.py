@@ -1,6 +1,6 @@
 """A trained model. It scores people with NumPy alone."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from pipelines.data.aligned import Aligned
 from pipelines.data.cohort import Cohort
 from pipelines.data.covariates import CovariateColumn, code_covariates, covariate_gaps, model_inputs
+from pipelines.data.expression_scale import require_training_scale, scale_witnesses
 from pipelines.data.features import Features
 from pipelines.data.matching import Match, assume_reference, match_features
 from pipelines.data.matrix import Indices
@@ -20,7 +21,8 @@ from pipelines.data.overlap import LOW_COVERAGE, MIN_OVERLAP, MatchOptions, desc
 from pipelines.data.reference import Reference
 from pipelines.data.training import UNLABELLED, Labels
 from pipelines.errors import InputError
-from pipelines.fitted.form import Form, Values, apply_all
+from pipelines.fitted.committee import NO_CALL, Vote, distance_from_ideal
+from pipelines.fitted.form import Form, Values
 from pipelines.fitted.linear import Linear, collapse, probabilities_of
 from pipelines.runtime import Runtime
 from pipelines.threads import blocks
@@ -40,7 +42,9 @@ class Prediction:
     risk: Values
     """1 - P(control); for an outcome with several classes, the probability of the likeliest."""
     predicted: Labels
-    """1 for a risk at or above the threshold; for several classes, the likeliest."""
+    """1 for a risk at or above the threshold; for several classes, the likeliest or `NO_CALL`."""
+    distance: Values | None = field(default=None, kw_only=True)
+    """Of a committee's vote from the nearest ideal one, if the model has a no-call rule."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +78,8 @@ class Model:
     calibrated: bool = True
     """False for a PGS Catalog score, which ranks people but has no intercept and so gives no risk."""
     reference: Reference | None = None
+    no_call_distance: float | None = None
+    """With several classes, a sample whose vote is further than this from every ideal vote gets no call."""
 
     def predict(self, cohort: Cohort, options: MatchOptions | None = None, runtime: Runtime | None = None) -> Scores:
         """Score any cohort that holds enough of the model's features, and its covariates.
@@ -84,8 +90,10 @@ class Model:
         with runtime.timed("match"):
             everything = Aligned(cohort.matrix, self.match(cohort.features, options))
             own = everything.take_columns(slice(len(self.features)))
+            if len(shown := self.scale_witnesses):
+                require_training_scale(own.take_columns(shown).dense(), self.means[shown], cohort.samples.id.tolist())
         with runtime.timed("score"):
-            probabilities, score, called = self._score(own, code_covariates(self.covariates, cohort), runtime)
+            prediction, score, called = self._score(own, code_covariates(self.covariates, cohort), runtime)
         coverage = called / len(self.features) if len(self.features) else np.ones(len(called))
         with runtime.timed("flags"):
             flags, notes = covariate_gaps(self.covariates, cohort.covariates)
@@ -93,10 +101,11 @@ class Model:
             if self.reference is not None:
                 remembered, remarks = self.reference.flag(everything, cohort.samples.id)
                 flags, notes = flags | remembered, notes + remarks
-        prediction = self.decide(probabilities)
         if not self.calibrated:
             no_risk = np.full(len(called), np.nan)
-            prediction = Prediction(probabilities * np.nan, no_risk, np.full(len(called), UNLABELLED, np.int8))
+            prediction = Prediction(
+                prediction.probabilities * np.nan, no_risk, np.full(len(called), UNLABELLED, np.int8)
+            )
             notes.append(_NO_RISK)
         notes = describe_match(own.match, cohort.features) + notes
         return Scores(
@@ -127,24 +136,43 @@ class Model:
         """The model as one weight per input, if it is a two-class logistic regression."""
         return collapse(self.forms) if self.binary else None
 
-    def apply(self, inputs: Values) -> tuple[Values, Values | None]:
-        """From `model_inputs` to the probability of each class and, for a linear model, the log-odds."""
+    @cached_property
+    def scale_witnesses(self) -> Indices:
+        """The features that show whether new expression levels are on the training scale."""
+        return scale_witnesses(self.means) if self.features.kind == "expression" else np.empty(0, np.int64)
+
+    def apply(self, inputs: Values) -> tuple[Prediction, Values | None]:
+        """From `model_inputs` to a prediction and, for a linear model, the log-odds."""
         if self.linear is None:
-            return apply_all(self.forms, inputs), None
+            return self._through_forms([inputs]), None
         log_odds = self.linear.log_odds(inputs)
-        return probabilities_of(log_odds), log_odds
+        return self.decide(probabilities_of(log_odds)), log_odds
 
     def predict_aligned(self, cohort: Cohort) -> Prediction:
         """Score a cohort whose columns are exactly `features`, counting the same alleles."""
         batches = blocks(len(cohort.samples), max(1, _CELLS_PER_BATCH // max(1, len(self.features))))
-        scored = [apply_all(self.forms, model_inputs(self.covariates, cohort.take_rows(rows))) for rows in batches]
-        return self.decide(np.concatenate(scored) if scored else np.empty((0, len(self.classes))))
+        return self._through_forms(model_inputs(self.covariates, cohort.take_rows(rows)) for rows in batches)
 
-    def decide(self, probabilities: Values) -> Prediction:
+    def decide(self, probabilities: Values, distance: Values | None = None) -> Prediction:
         if not self.binary:
-            return Prediction(probabilities, probabilities.max(axis=1), probabilities.argmax(axis=1).astype(np.int8))
+            predicted = probabilities.argmax(axis=1).astype(np.int8)
+            if distance is not None and self.no_call_distance is not None:
+                predicted[distance > self.no_call_distance] = NO_CALL
+            return Prediction(probabilities, probabilities.max(axis=1), predicted, distance=distance)
         risk = np.minimum(probabilities[:, 1:].sum(axis=1), 1)
         return Prediction(probabilities, risk, (risk >= self.threshold).astype(np.int8))
+
+    def _through_forms(self, batches: Iterable[Values]) -> Prediction:
+        probabilities: list[Values] = [np.empty((0, len(self.classes)))]
+        distances: list[Values] = [np.empty(0)]
+        for values in batches:
+            for form in self.forms:
+                values = form.apply(values)
+                if isinstance(form, Vote):
+                    distances.append(distance_from_ideal(values))
+            probabilities.append(values)
+        distance = None if self.no_call_distance is None else np.concatenate(distances)
+        return self.decide(np.concatenate(probabilities), distance)
 
     @cached_property
     def _sought(self) -> Features:
@@ -158,17 +186,22 @@ class Model:
         """A job matches once to check its input and again to score it."""
         return WeakKeyDictionary()
 
-    def _score(self, aligned: Aligned, covariates: Values, runtime: Runtime) -> tuple[Values, Values | None, Indices]:
-        """Probabilities, a linear model's log-odds, and each sample's number of values."""
+    def _score(
+        self, aligned: Aligned, covariates: Values, runtime: Runtime
+    ) -> tuple[Prediction, Values | None, Indices]:
+        """The prediction, a linear model's log-odds, and each sample's number of values."""
         n_samples, n_features = aligned.shape
         if self.linear is not None:
             sums, called = aligned.sum_terms(self.linear.terms)
             log_odds = self.linear.intercept + sums + self.linear.terms(covariates, slice(n_features, None)).sum(axis=1)
-            return probabilities_of(log_odds), log_odds, called
-        probabilities, called = np.empty((n_samples, len(self.classes))), np.empty(n_samples, np.int64)
-        for rows in blocks(n_samples, max(1, _CELLS_PER_BATCH // max(1, n_features))):
-            runtime.report(rows.start / n_samples, "Scoring")
-            values = aligned.take_rows(rows).dense()
-            called[rows] = n_features - np.isnan(values).sum(axis=1)
-            probabilities[rows] = apply_all(self.forms, np.hstack([values, covariates[rows]], dtype=np.float32))
-        return probabilities, None, called
+            return self.decide(probabilities_of(log_odds)), log_odds, called
+        called = np.empty(n_samples, np.int64)
+
+        def batches() -> Iterator[Values]:
+            for rows in blocks(n_samples, max(1, _CELLS_PER_BATCH // max(1, n_features))):
+                runtime.report(rows.start / n_samples, "Scoring")
+                values = aligned.take_rows(rows).dense()
+                called[rows] = n_features - np.isnan(values).sum(axis=1)
+                yield np.hstack([values, covariates[rows]], dtype=np.float32)
+
+        return self._through_forms(batches()), None, called

@@ -34,7 +34,7 @@ class Trial:
     history: Sequence[Row]
     name: str
     by_class: Sequence[Row]
-    """The confusion matrix and per-class metrics of the test rows, if there are more than two classes."""
+    """The confusion matrix and per-class metrics of the test rows, if the cases were split into subtypes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,11 +162,10 @@ def _test(candidate: Candidate, subjects: Subjects, split: Split) -> Trial:
 
 def _by_class(candidate: Candidate, prediction: Prediction, held_out: Subjects) -> Sequence[Row]:
     classes, labels, called = candidate.model.classes, held_out.labels, prediction.predicted
-    if len(classes) == 2 or not len(labels):
+    if candidate.subtyper is None or not len(labels):
         return ()
-    if candidate.subtyper is not None:
-        labels = labels * candidate.subtyper.assign(held_out.cohort)
-        called = called * (1 + prediction.probabilities[:, 1:].argmax(axis=1))
+    labels = labels * candidate.subtyper.assign(held_out.cohort)
+    called = called * (1 + prediction.probabilities[:, 1:].argmax(axis=1))
     return class_table(labels, prediction.probabilities, called, classes)
 
 

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from pipelines.evaluation.metrics import metrics_with_intervals, point_metrics
+from pipelines.evaluation.classes import class_table
+from pipelines.evaluation.metrics import call_figures, metrics_with_intervals, point_metrics
 from pipelines.findings import Row
+from pipelines.fitted.committee import NO_CALL, NO_CALL_TEXT
 from pipelines.formats.tsv import write_tsv
 from pipelines.study import Study, Trial
 
@@ -35,7 +37,10 @@ def _entry(study: Study, name: str, trials: Sequence[Trial]) -> dict[str, Any]:
     }
     if study.folds:
         entry["folds"] = [_fold(study, trial) for trial in trials]
-    if any(trial.by_class for trial in trials):
+    if not study.subjects.binary:
+        test = study.scored(trials, "test")
+        entry["by_class"] = class_table(test.labels, test.probabilities, test.predicted, study.subjects.classes)
+    elif any(trial.by_class for trial in trials):
         entry["by_class"] = [
             {**({"fold": number} if study.folds else {}), **row}
             for number, trial in enumerate(trials, 1)
@@ -65,6 +70,7 @@ def leaderboard_rows(metrics: Mapping[str, Any]) -> list[Row]:
             **{
                 name: f"{model[partition][name]:.3f}" for name in HEADLINE_METRICS if model[partition][name] is not None
             },
+            **call_figures(model[partition]),
         }
         for model in metrics["models"]
         for partition in ("validation", "test")
@@ -82,18 +88,25 @@ def write_predictions(study: Study, path: Path) -> None:
     count = len(study.subjects.labels)
     partition, fold = np.empty(count, object), np.zeros(count, np.int64)
     risk, predicted = np.empty(count), np.empty(count, np.int8)
+    spelling = np.array([0, 1] if study.subjects.binary else study.subjects.classes)
+    before_rule: dict[str, Any] = {}
     by_class: dict[str, Any] = {}
     for name, number, rows, prediction, classes in parts:
         partition[rows], fold[rows], risk[rows], predicted[rows] = (name, number, prediction.risk, prediction.predicted)
         for index, label in enumerate(classes if len(classes) > 2 else ()):
             by_class.setdefault(f"p_{label}", np.full(count, np.nan))[rows] = prediction.probabilities[:, index]
-    spelling = np.array([0, 1] if study.subjects.binary else study.subjects.classes)
+        if prediction.distance is not None:
+            likeliest = spelling[prediction.probabilities.argmax(axis=1)]
+            before_rule.setdefault("likeliest", np.full(count, "", object))[rows] = likeliest
+            before_rule.setdefault("distance", np.full(count, np.nan))[rows] = prediction.distance
+    calls = spelling[predicted]
     columns = {
         "sample": study.subjects.cohort.samples.id,
         "partition": partition,
         "label": spelling[study.subjects.labels],
         "risk": risk,
-        "predicted": spelling[predicted],
+        "predicted": np.where(predicted == NO_CALL, NO_CALL_TEXT, calls) if before_rule else calls,
+        **before_rule,
         **by_class,
     }
     write_tsv(path, {**columns, "fold": fold} if study.folds else columns)

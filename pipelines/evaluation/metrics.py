@@ -1,5 +1,6 @@
 """Every reported metric, computed exactly and in this one place. The case is the positive class."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,11 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.data.training import Labels
+from pipelines.fitted.committee import NO_CALL
 from pipelines.fitted.form import Values
 from pipelines.model import Prediction
 from pipelines.threads import blocks
 
 RESAMPLES = 1000
+HOW_NO_CALLS_COUNT = (
+    "A no call is an error in accuracy, and a miss for its own class in sensitivity, F1 and MCC; it is no class's "
+    "false positive. AUC, logloss and MSE use every sample's probabilities."
+)
 _SMALLEST_PROBABILITY = 1e-15
 _WEIGHTS_PER_BATCH = 1 << 21
 
@@ -57,7 +63,26 @@ def metrics_with_intervals(scored: Scored) -> dict[str, Any]:
         bounds = [bound for values in finite if len(values) for bound in np.quantile(values, [0.025, 0.975])]
         intervals[name] = [float(min(bounds)), float(max(bounds))] if bounds else None
     values = {name: value if np.isfinite(value) else None for name, value in point.items()}
-    return {**values, "n": len(scored.labels), "intervals": intervals}
+    no_calls = {"no_calls": _no_calls(scored)} if scored.probabilities.shape[1] > 2 else {}
+    return {**values, "n": len(scored.labels), "intervals": intervals, **no_calls}
+
+
+def _no_calls(scored: Scored) -> dict[str, Any]:
+    called, right = scored.predicted != NO_CALL, scored.probabilities.argmax(axis=1) == scored.labels
+    return {
+        "n": int((~called).sum()),
+        "accuracy_before_rule": float(right.mean()),
+        "accuracy_of_calls": float(right[called].mean()) if called.any() else None,
+        "counted": HOW_NO_CALLS_COUNT,
+    }
+
+
+def call_figures(metrics: Mapping[str, Any]) -> dict[str, Any]:
+    """Cells for a table: what `metrics_with_intervals` says of the calls, if there are several classes."""
+    if "no_calls" not in metrics:
+        return {}
+    count, before = metrics["no_calls"]["n"], metrics["no_calls"]["accuracy_before_rule"]
+    return {"accuracy": f"{metrics['accuracy']:.3f}", "no calls": count, "before rule": f"{before:.3f}"}
 
 
 def _bootstrap(scored: Scored, unit_of: NDArray[np.int64]) -> dict[str, Values]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pipelines.evaluation.metrics import call_figures
 from pipelines.evaluation.threshold import roc_curve
 from pipelines.findings import Finding, Row
 from pipelines.report.page import Chart, charts_for, new_figure
@@ -37,7 +38,12 @@ def study_sections(study: Study, metrics: Mapping[str, Any], provenance: Mapping
         Finding("Result", _verdict(study, best)),
         Finding(
             "Test rows",
-            "Scored once; they influenced nothing. Brackets hold 95% bootstrap intervals. A case is a positive.",
+            "Scored once; they influenced nothing. Brackets hold 95% bootstrap intervals. "
+            + (
+                "A case is a positive."
+                if study.subjects.binary
+                else "Figures are means of each class against the rest."
+            ),
             _metric_table(metrics, "test"),
             _RocCurves(study),
         ),
@@ -72,6 +78,13 @@ def _verdict(study: Study, best: Mapping[str, Any]) -> str:
     ]
     if test["intervals"]["auc"] and test["intervals"]["auc"][0] <= 0.5:
         lines.append("The interval reaches 0.5: these data do not show that the model predicts better than chance.")
+    if (no_calls := test.get("no_calls")) is not None:
+        lines.append(f"Accuracy is {_with_interval(test, 'accuracy')}.")
+        if no_calls["n"]:
+            lines.append(
+                f"{no_calls['n']:,} samples were unlike any class and got no call; before that rule, accuracy is "
+                f"{no_calls['accuracy_before_rule']:.3f}. {no_calls['counted']}"
+            )
     if study.best == CHOSEN_PER_FOLD:
         lines.append("Each fold chose its own candidate on its own validation rows.")
     refit = ", refitted with no rows held out for testing" if study.folds else ""
@@ -91,9 +104,10 @@ def _metric_table(metrics: Mapping[str, Any], partition: str) -> list[Row]:
         {
             "candidate": model["name"] + (" (best)" if model["name"] == metrics["best"] else ""),
             "features": model["features"],
-            "threshold": round(model["threshold"], 3),
+            **({"threshold": round(model["threshold"], 3)} if len(metrics["classes"]) == 2 else {}),
             **{name: _with_interval(model[partition], name) for name in HEADLINE_METRICS},
             **{name: f"{model[partition][name]:.3f}" for name in ("accuracy", "precision", "f1", "mcc")},
+            **call_figures(model[partition]),
         }
         for model in metrics["models"]
     ]
@@ -122,7 +136,7 @@ def _provenance_table(provenance: Mapping[str, Any]) -> list[Row]:
 def _roc_charts(curves: _RocCurves) -> list[Chart]:
     study = curves.study
     if not study.subjects.binary:
-        return []
+        return [_class_roc_chart(study)]
     charts = []
     for partition in ("test", "validation"):
         figure = new_figure(4.6, 4.2)
@@ -136,6 +150,19 @@ def _roc_charts(curves: _RocCurves) -> list[Chart]:
         axes.legend(loc="lower right")
         charts.append(Chart(f"ROC curves on {partition} rows", figure))
     return charts
+
+
+def _class_roc_chart(study: Study) -> Chart:
+    scored = study.scored(study.trials[study.best], "test")
+    figure = new_figure(4.6, 4.2)
+    axes = figure.subplots()
+    axes.plot([0, 1], [0, 1], color="0.7", linestyle=":")
+    for label in np.unique(scored.labels):
+        curve = roc_curve(scored.probabilities[:, label], scored.labels == label)
+        axes.plot(*curve, label=study.subjects.classes[label])
+    axes.set(xlabel="1 - specificity", ylabel="sensitivity")
+    axes.legend(loc="lower right")
+    return Chart(f"{study.best}: ROC curve of each class against the rest, on test rows", figure)
 
 
 @charts_for.register

@@ -11,6 +11,7 @@ from pipelines.data.cohort import as_texts
 from pipelines.data.matching import Match
 from pipelines.data.matrix import DenseMatrix
 from pipelines.fitted.calibration import Calibration
+from pipelines.fitted.committee import Vote
 from pipelines.fitted.form import Form, apply_all
 from pipelines.fitted.linear import Linear
 from pipelines.fitted.network import Activation, Layer
@@ -32,6 +33,10 @@ def check_model(model: Model) -> None:
         _check_shapes(form)
     if isinstance(first := model.forms[0], Scaling | Linear) and len(next(iter(vars(first).values()))) != n_inputs:
         raise ValueError(f"its first form does not take its {n_inputs} inputs")
+
+    n_votes = sum(isinstance(form, Vote) for form in model.forms)
+    if model.no_call_distance is not None and (model.binary or n_votes != 1):
+        raise ValueError("its no-call rule needs several classes and one committee")
 
     inputs = np.zeros((2, n_inputs), np.float32)
     inputs[:, : len(model.features)] = [np.ones(len(model.features)), np.full(len(model.features), np.nan)]

@@ -10,8 +10,10 @@ from pydantic import BaseModel, ConfigDict, Field, StrictFloat, model_validator
 
 from pipelines.data.alleles import UNKNOWN_ALLELES, is_bases, reverse_complement, strand_of
 from pipelines.data.covariates import code_values, covariate_gaps
+from pipelines.data.expression_scale import require_training_scale
 from pipelines.data.overlap import LOW_COVERAGE, MIN_OVERLAP
 from pipelines.errors import InputError, some_of
+from pipelines.fitted.committee import NO_CALL, NO_CALL_TEXT
 from pipelines.schema import Fraction, Settings
 from pipelines.threads import blocks
 
@@ -70,7 +72,11 @@ class SamplePrediction(BaseModel):
     risk: float | None
     """The probability of being a case; for several classes, of the likeliest. Null for a bare polygenic score."""
     predicted: int | str | None
-    """1 for a risk at or above the threshold, else 0; for several classes, the likeliest."""
+    """1 for a risk at or above the threshold, else 0; for several classes, the likeliest or "no call"."""
+    likeliest: str | None
+    """For several classes, the call before any no-call rule."""
+    distance: float | None
+    """Of a committee's vote from the nearest ideal one, if the model has a no-call rule."""
     probabilities: dict[str, float]
     score: float | None
     """A linear model's log-odds, or a PGS file's weighted sum."""
@@ -108,16 +114,21 @@ class Scorer:
         model = self._model
         inputs = np.empty((len(samples), len(self._ids) + len(model.covariates)), np.float32)
         remarks = [self._fill(row, sample, min_overlap) for row, sample in zip(inputs, samples, strict=True)]
-        probabilities, scores = model.apply(inputs)
-        prediction = model.decide(probabilities)
+        if len(shown := model.scale_witnesses):
+            require_training_scale(inputs[:, shown], model.means[shown], [sample.id for sample in samples])
+        prediction, scores = model.apply(inputs)
+        probabilities = prediction.probabilities
         for row, (sample, (flags, notes)) in enumerate(zip(samples, remarks, strict=True)):
             coverage = 1 - np.count_nonzero(np.isnan(inputs[row])) / max(1, len(self._ids))
             called = int(prediction.predicted[row])
+            name = NO_CALL_TEXT if called == NO_CALL else model.classes[called]
             by_class = dict(zip(model.classes, probabilities[row].tolist(), strict=True))
             yield SamplePrediction(
                 sample=sample.id,
                 risk=prediction.risk[row] if model.calibrated else None,
-                predicted=(called if model.binary else model.classes[called]) if model.calibrated else None,
+                predicted=(called if model.binary else name) if model.calibrated else None,
+                likeliest=None if model.binary else model.classes[probabilities[row].argmax()],
+                distance=None if prediction.distance is None else prediction.distance[row],
                 probabilities=by_class if model.calibrated else {},
                 score=None if scores is None else scores[row],
                 coverage=coverage,

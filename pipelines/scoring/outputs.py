@@ -13,6 +13,7 @@ from pipelines.data.matching import Status
 from pipelines.data.reference import SEEN
 from pipelines.data.roles import Subjects
 from pipelines.errors import some_of
+from pipelines.fitted.committee import NO_CALL, NO_CALL_TEXT
 from pipelines.formats.tsv import write_tsv
 from pipelines.model import Model, Scores
 
@@ -27,12 +28,17 @@ def write_predictions(path: Path, model: Model, subjects: Subjects, scores: Scor
     for name, rows in scores.flags.items():
         flags[rows] += f",{name}"
     by_class = zip(model.classes, scores.probabilities.T, strict=True) if len(model.classes) > 2 else ()
+    uncalled, before_rule = scores.predicted == NO_CALL, {}
+    if scores.distance is not None:
+        likeliest = _spelled(spelling, scores.probabilities.argmax(axis=1))
+        before_rule = {"likeliest": likeliest, "distance": from_numpy(scores.distance)}
     columns = {
         "sample": from_texts(subjects.cohort.samples.id.tolist()),
         "partition": _spelled(["external", "train"], scores.flags.get(SEEN, np.zeros(count, bool))),
         "label": _spelled(spelling, subjects.labels),
         "risk": from_numpy(scores.risk) if model.calibrated else pa.nulls(count, pa.float64()),
-        "predicted": _spelled(spelling, scores.predicted),
+        "predicted": _spelled([*spelling, NO_CALL_TEXT], np.where(uncalled, len(spelling), scores.predicted)),
+        **before_rule,
         **{f"p_{name}": from_numpy(values) for name, values in by_class},
         "coverage": from_numpy(scores.coverage.round(4)),
         "flags": from_texts([names[1:] for names in flags]),
@@ -70,7 +76,19 @@ def summarise(model: Model, scores: Scores) -> dict[str, Any]:
         "strand": scores.match.strand,
         "other_build": scores.match.other_build,
         "flags": {name: int(rows.sum()) for name, rows in scores.flags.items()},
+        **({} if scores.distance is None else {"no_calls": int((scores.predicted == NO_CALL).sum())}),
     }
+
+
+def describe_no_calls(subjects: Subjects, scores: Scores) -> list[str]:
+    uncalled, known = scores.predicted == NO_CALL, subjects.labels >= 0
+    if scores.distance is None:
+        return []
+    kinds = {"labelled with a class of the model": known, "with another label or none": ~known}
+    counts = [
+        f"{uncalled[rows].sum():,} of {rows.sum():,} samples {kind}" for kind, rows in kinds.items() if rows.any()
+    ]
+    return [f"No call for {', and '.join(counts)}. The column `likeliest` has the call before that rule."]
 
 
 def compare_frequencies(model: Model, cohort: Cohort, scores: Scores) -> list[str]:

@@ -8,6 +8,7 @@ import numpy as np
 from pipelines.data.reference import SEEN
 from pipelines.data.roles import Subjects
 from pipelines.data.training import UNLABELLED
+from pipelines.evaluation.classes import class_table
 from pipelines.evaluation.metrics import Scored, metrics_with_intervals
 from pipelines.model import Model, Scores
 
@@ -35,12 +36,14 @@ def external_metrics(model: Model, subjects: Subjects, scores: Scores) -> tuple[
     if not model.calibrated:
         for name in metrics["intervals"].keys() - _RANK_METRICS:
             metrics[name] = metrics["intervals"][name] = None
-    entry = {
+    entry: dict[str, Any] = {
         "name": model.name,
         "features": len(model.features),
         "threshold": model.threshold,
         "validation": None,
         "test": metrics,
     }
+    if not model.binary:
+        entry["by_class"] = class_table(scored.labels, scored.probabilities, scored.predicted, model.classes)
     left_out = {SEEN: int(seen.sum()), "unlabelled": int((~labelled).sum())}
     return {"best": model.name, "models": [entry], "left_out": left_out}, notes

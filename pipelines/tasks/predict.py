@@ -31,7 +31,14 @@ class PredictTask(Task, MatchOptions):
         inputs.model.match(self._subjects(inputs).cohort.features, self)
 
     def run(self, inputs: Inputs, out: Path, runtime: Runtime) -> Result:
-        from pipelines.scoring.outputs import compare_frequencies, summarise, write_matches, write_predictions
+        from pipelines.evaluation.metrics import call_figures
+        from pipelines.scoring.outputs import (
+            compare_frequencies,
+            describe_no_calls,
+            summarise,
+            write_matches,
+            write_predictions,
+        )
         from pipelines.scoring.validation import external_metrics
 
         model, subjects = inputs.model, self._subjects(inputs)
@@ -49,6 +56,7 @@ class PredictTask(Task, MatchOptions):
             *scores.notes,
             *compare_frequencies(model, subjects.cohort, scores),
             *(f"{count:,} samples are flagged {name}." for name, count in summary["flags"].items() if count),
+            *describe_no_calls(subjects, scores),
             *remarks,
         ]
         write_json(out / "scoring.json", {**summary, "notes": notes, "seconds": runtime.seconds})
@@ -57,6 +65,7 @@ class PredictTask(Task, MatchOptions):
             write_json(out / "metrics.json", metrics)
             test = metrics["models"][0]["test"]
             row |= {name: test[name] for name in ("n", "sensitivity", "specificity", "logloss", "auc")}
+            row |= call_figures(test)
         return Result({**summary, "seconds": runtime.seconds}, [row], notes)
 
     def _subjects(self, inputs: Inputs) -> Subjects:

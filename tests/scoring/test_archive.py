@@ -153,7 +153,8 @@ def test_edited_members_with_new_checksums_are_refused_or_give_probabilities(mem
         edited[random.integers(min(len(edited), 2500))] = random.choice(list(b'0189-e,"[{\t\n'))
         with suppress(InputError):
             model = load_model(rewritten(tmp_path, {**members, name: bytes(edited)}))
-            probabilities, _ = model.apply(np.ones((1, len(model.features) + len(model.covariates)), np.float32))
+            inputs = np.ones((1, len(model.features) + len(model.covariates)), np.float32)
+            probabilities = model.apply(inputs)[0].probabilities
             assert probabilities.sum() == pytest.approx(1)
             loaded += 1
     assert 0 < loaded < 200

@@ -69,7 +69,7 @@ def test_row_numbers_raise_no_false_alarm_on_a_tiny_panel(model_of, cohort_of, n
     assert seen(model, training).all() or n_variants < 20
 
 
-def test_expression_samples_are_recognised_and_another_scale_is_flagged(model_of):
+def test_expression_samples_are_recognised_and_another_base_of_logs_is_flagged(model_of):
     genes = Features.of([f"gene{index}" for index in range(400)], "expression")
     values = np.random.default_rng(0).normal(8, 1, (80, 400))
 
@@ -80,7 +80,7 @@ def test_expression_samples_are_recognised_and_another_scale_is_flagged(model_of
     flags = model.predict(cohort(values.round(4), "b")).flags
     assert flags["seen_in_training"].tolist() == [True] * 40 + [False] * 40
     assert not flags["expression_outlier"].any()
-    assert model.predict(cohort(2**values, "c")).flags["expression_outlier"].all()
+    assert model.predict(cohort(values * np.log(2), "c")).flags["expression_outlier"].all()
 
 
 @pytest.mark.parametrize("n_trained", [1, 2])

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -17,6 +17,14 @@ from pipelines.runtime import Runtime
 from pipelines.threads import thread_count
 
 _ONE_AT_A_TIME = threading.RLock()
+
+
+class Stepper(Protocol):
+    """What the loop asks of an optimiser."""
+
+    def zero_grad(self) -> None: ...
+
+    def step(self) -> object: ...
 
 
 @contextmanager
@@ -65,7 +73,7 @@ def make_optimiser(method: Method, parameters: Iterable[Any], rate: float, decay
 
 def train(
     module: nn.Module,
-    optimiser: torch.optim.Optimizer,
+    optimiser: Stepper,
     batch_loss: Callable[[Tensor], Tensor],
     runtime: Runtime,
     *,
