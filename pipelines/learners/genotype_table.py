@@ -2,7 +2,6 @@
 
 from typing import Literal
 
-import numpy as np
 from pydantic import Field
 
 from pipelines.data.cohort import Cohort
@@ -10,8 +9,8 @@ from pipelines.data.training import Training
 from pipelines.errors import InputError
 from pipelines.fitted.form import Form, apply_all
 from pipelines.fitted.genotype_cells import GenotypeCells
-from pipelines.fitted.network import Layer, Network
 from pipelines.learners.learner import Fitted, Learner, inputs_of
+from pipelines.learners.logistic import as_network
 from pipelines.runtime import Runtime
 from pipelines.stats.selected_interactions import combinations_in
 
@@ -38,7 +37,4 @@ def with_log_odds(forms: tuple[Form, ...], training: Training, prior_sd: float =
 
     inputs = apply_all(forms, inputs_of(training)[0])
     regression = LogisticRegression(C=prior_sd**2, max_iter=1000).fit(inputs, training.labels)
-    weights, biases = regression.coef_, regression.intercept_
-    if len(weights) == 1:
-        weights, biases = np.vstack([0 * weights, weights]), np.append(0.0, biases)
-    return (*forms, Network((Layer(weights, biases),)))
+    return (*forms, as_network(regression.coef_, regression.intercept_))
