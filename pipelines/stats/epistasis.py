@@ -22,6 +22,7 @@ from pipelines.stats.search_plan import EpistasisSettings
 
 _PROXY_R2 = 0.2
 _SHOWN = 20
+_INFLATED = 1.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,13 +142,20 @@ def search_epistasis(cohort: Cohort, labels: Labels, settings: EpistasisSettings
         tests = comb(len(plan.columns), order) * len(plan.orders)
         found += _interactions(cohort, plan.columns[leaders.variants], leaders, on_front, tests)
     text = plan.text
-    if covariates := fit_covariates(cohort):
-        text += " Significant interactions were tested again with the covariates, and keep the weaker result."
-        coded = code_covariates(covariates, cohort)
+    if significant := [index for index, each in enumerate(found) if each.p <= settings.alpha]:
         with runtime.timed("covariates"):
-            for index in [index for index, each in enumerate(found) if each.p <= settings.alpha]:
-                runtime.report(0.95, "Adjusting interactions for covariates")
-                found[index] = _adjusted(found[index], cohort, is_case, coded)
+            covariates, ancestry = (
+                code_covariates(fit_covariates(cohort), cohort),
+                _confounding_ancestry(cohort, labels),
+            )
+            terms = np.hstack([covariates, ancestry])
+            if terms.size:
+                names = ["the covariates"] * bool(covariates.size) + ["ancestry PCs"] * bool(ancestry.size)
+                text += f" Significant interactions were tested again with {' and '.join(names)}"
+                text += ", and keep the weaker result."
+                for index in significant:
+                    runtime.report(0.95, "Adjusting interactions for covariates")
+                    found[index] = _adjusted(found[index], cohort, is_case, terms)
     found.sort(key=lambda each: (each.log_p + log(each.tests), each.ids))
     return Epistasis(cohort, found, plan.orders, len(plan.columns), settings.alpha, text)
 
@@ -171,6 +179,21 @@ def _interactions(
         Interaction(tuple(columns[row].tolist()), tuple(ids[row]), tables[row], tests, *rest[row])
         for row in range(len(tables))
     ]
+
+
+def _confounding_ancestry(cohort: Cohort, labels: Labels) -> NDArray[np.float64]:
+    """Standardised PCs, or no columns. Two markers of a population with more cases pass for an interaction.
+
+    Ancestry that bears on the outcome inflates the single-variant tests, which cost far less than PCs.
+    """
+    from pipelines.stats.association import scan
+
+    if (scan(replace(cohort, covariates={}), labels).lambda_gc or 0) > _INFLATED:
+        from pipelines.stats.pca import fit_ancestry
+
+        if ancestry := fit_ancestry(cohort):
+            return ancestry.scores[:, : ancestry.n_structured] * len(labels) ** 0.5
+    return np.empty((len(labels), 0))
 
 
 def _adjusted(found: Interaction, cohort: Cohort, is_case: Indices, covariates: NDArray[np.float64]) -> Interaction:

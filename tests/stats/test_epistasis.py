@@ -224,3 +224,16 @@ def test_proxies_of_an_interaction_count_as_one():
     result = search(dosages, noisy(parity(dosages[:, :2]), 0.7, random), order=2)
     assert [found.columns for found in result.significant] == [(0, 1), (1, 2)]
     assert [found.columns for found in result.distinct(result.significant, 10)] == [(0, 1)]
+
+
+def test_markers_of_a_population_with_more_cases_do_not_pass_for_an_interaction():
+    random = np.random.default_rng(1)
+    population, shared = np.arange(1200) % 2, random.uniform(0.2, 0.8, 300)
+    frequencies = random.beta(4 * shared, 4 * (1 - shared), (2, 300))
+    frequencies[:, :2] = 0.5
+    dosages = random.binomial(2, frequencies[population]).astype(float)
+    planted = (dosages[:, 0] == 1) ^ (dosages[:, 1] == 1)
+    labels = random.random(1200) < 0.05 + 0.6 * population + 0.3 * planted
+    result = search(dosages, labels, order=2, top=30)
+    assert [found.columns for found in result.significant] == [(0, 1)]
+    assert "ancestry PCs" in result.plan
