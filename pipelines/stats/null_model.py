@@ -1,5 +1,6 @@
 """The logistic model of the outcome on covariates and ancestry alone, against which features are tested."""
 
+import threading
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ Mask = NDArray[np.bool_]
 MAX_TERMS = 500
 _CERTAIN = 1e-8  # a fitted probability this near to the label arises only on the way to infinity
 _DEPENDENT = 1e-6
+_WARNING_FILTERS = threading.Lock()
+"""They belong to the process, and one fold would restore them while another is still fitting."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +126,7 @@ def _fit(values: Floats, cases: Mask) -> tuple[Floats, Floats]:
     from statsmodels.genmod.generalized_linear_model import GLM
 
     design = np.column_stack([np.ones(len(cases)), values])
-    with warnings.catch_warnings():
+    with _WARNING_FILTERS, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # they are about separation, which the caller handles
         coefficients = GLM(cases.astype(np.float64), design, Binomial()).fit(tol=1e-10).params
     return coefficients[1:], design @ coefficients
