@@ -13,7 +13,7 @@ from app.cli.console import print_table, printable, progress_display
 from app.cli.flags import flags_for, given_values
 from app.threads import limit_threads
 from pipelines.data.roles import Roles
-from pipelines.errors import InputError
+from pipelines.errors import InputError, some_of
 from pipelines.formats.options import ReadOptions
 from pipelines.runtime import Runtime
 from pipelines.schema import parse_assignment
@@ -80,6 +80,18 @@ def _read_inputs(task: Task, options: Mapping[str, Any]) -> Inputs:
     return Inputs.of(dataset, model)
 
 
+def _refuse_to_replace_inputs(targets: list[Path], options: Mapping[str, Any]) -> None:
+    from pipelines.formats.sources import find_source
+
+    given = [file for path in options.get("data", ()) for file in find_source(path).members()]
+    given += [path for name in ("phenotypes", "model") if (path := options.get(name))]
+    if clashes := [path.name for path in targets if path.exists() and any(map(path.samefile, given))]:
+        raise InputError(
+            f"--out {options['out']}: the results would replace {some_of(sorted(clashes))}, given as input. "
+            "Nothing was changed; choose another folder."
+        )
+
+
 def _run(task_type: type[Task], options: Mapping[str, Any]) -> None:
     limit_threads(options["threads"])
     task, out = parse_request(task_type, options), options["out"]
@@ -100,6 +112,7 @@ def _run(task_type: type[Task], options: Mapping[str, Any]) -> None:
             cluster = stack.enter_context(cluster_for_command())
         with progress_display() as on_progress:
             result = task.run(inputs, draft, Runtime(on_progress, cluster))
+        _refuse_to_replace_inputs([out / path.name for path in draft.iterdir()], options)
         written = [path.replace(out / path.name) for path in sorted(draft.iterdir())]
     for note in result.notes:
         click.echo(printable(note), err=True)

@@ -56,6 +56,8 @@ class Ledger:
     """Every sample, and the variants that they are judged on."""
     rows: Indices
     max_loss: float
+    has_outcome: NDArray[np.bool_] | None = None
+    """For every sample, whether it has a label; never which."""
     checks: list[Check] = field(default_factory=list)
     statistics: dict[str, NDArray[np.float64]] = field(default_factory=dict)
     """For every sample; NaN for those removed before it was measured."""

@@ -69,7 +69,8 @@ def remove_relatives(ledger: Ledger, settings: SampleQc, runtime: Runtime) -> Re
     relatives = Relatives(_renumbered(pairs, ledger.rows), pairs.pi_hat >= _DUPLICATE)
     rule = f"one of each of {len(pairs):,} pairs with PI_HAT of {limit:g} or more on {len(columns):,} variants"
     # Ranked at the precision that PLINK prints, so that near ties fall as they do for its users.
-    ledger.remove("ibd", _one_of_each(ledger, pairs, pairs.pi_hat.round(4)), rule, "related_pi_hat")
+    failing = _one_of_each(ledger.statistics["missing"][ledger.rows], pairs, pairs.pi_hat.round(4))
+    ledger.remove("ibd", failing, rule, "related_pi_hat")
     return relatives
 
 
@@ -103,7 +104,10 @@ def remove_duplicates(ledger: Ledger, settings: SampleQc, runtime: Runtime) -> R
         ledger.skip("ibd", f"{reason}; {found}")
     else:
         rule = f"one of each duplicate pair (kinship of {duplicate:g} or more); {found}"
-        ledger.remove("ibd", _one_of_each(ledger, pairs.take(same), pairs.kinship[same]), rule, "duplicate_pi_hat")
+        # Keeping the copy without an outcome would take the person out of the study.
+        unlabelled = 0 if ledger.has_outcome is None else ~ledger.has_outcome[ledger.rows]
+        faults = ledger.statistics["missing"][ledger.rows] + unlabelled
+        ledger.remove("ibd", _one_of_each(faults, pairs.take(same), pairs.kinship[same]), rule, "duplicate_pi_hat")
     return relatives
 
 
@@ -129,12 +133,12 @@ def _members(pairs: RelatedPairs, n_samples: int) -> NDArray[np.bool_]:
     return np.bincount(np.concatenate([pairs.first, pairs.second]), minlength=n_samples) > 0
 
 
-def _one_of_each(ledger: Ledger, pairs: RelatedPairs, closeness: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """Closest pairs first; if both are still in, the one with more missing calls goes, or on a tie the second."""
-    missing = ledger.statistics["missing"][ledger.rows].tolist()
+def _one_of_each(faults: NDArray[np.float64], pairs: RelatedPairs, closeness: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Closest pairs first; if both are still in, the one with more faults goes, or on a tie the second."""
+    fault_of = faults.tolist()
     order = np.argsort(-closeness, kind="stable")
-    gone = [False] * len(missing)
+    gone = [False] * len(faults)
     for first, second in zip(pairs.first[order].tolist(), pairs.second[order].tolist(), strict=True):
         if not (gone[first] or gone[second]):
-            gone[first if missing[first] > missing[second] else second] = True
+            gone[first if fault_of[first] > fault_of[second] else second] = True
     return np.array(gone)

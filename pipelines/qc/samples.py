@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from pipelines.data.cohort import Cohort
 from pipelines.data.pairs import Pairs
+from pipelines.data.training import UNLABELLED, Labels
+from pipelines.errors import some_of
 from pipelines.findings import Finding
 from pipelines.qc import outliers
 from pipelines.qc.calls import has_map, nearest_calls
@@ -49,6 +51,19 @@ class Inspection:
             lines.append(f"Samples flagged and kept: {kept}.")
         return lines
 
+    def label_conflicts(self, labels: Labels) -> list[str]:
+        """A sentence on duplicates whose outcomes differ, if there are any. `labels` are those of every sample."""
+        if self.relatives is None:
+            return []
+        pairs, ids = self.relatives.pairs.take(self.relatives.duplicates), self.ledger.cohort.samples.id
+        first, second = labels[pairs.first], labels[pairs.second]
+        pairs = pairs.take((first != second) & (first != UNLABELLED) & (second != UNLABELLED))
+        names = [f"{ids[one]} = {ids[other]}" for one, other in zip(pairs.first, pairs.second, strict=True)]
+        return [
+            f"{len(names):,} duplicate pairs differ in their outcome ({some_of(names)}). Unless they are identical "
+            "twins, samples were mixed up: correct the outcome, or leave both out with the setting exclude."
+        ] * bool(names)
+
     def findings(self) -> tuple[Finding, Finding]:
         ledger = self.ledger
         outcome = (
@@ -78,6 +93,7 @@ def check_samples(
     *,
     declared_groups: NDArray[np.int64] | None = None,
     known_relatives: Pairs | None = None,
+    has_outcome: NDArray[np.bool_] | None = None,
 ) -> CheckedSamples:
     """The checks ahead of a recipe. Of a table without a map, `safe` removes nobody unless a threshold is set."""
     if settings.profile == "safe" and not has_map(cohort.features):
@@ -85,7 +101,14 @@ def check_samples(
             name for name in ("max_sample_missing", "het_sd", "duplicate_pi_hat") if getattr(settings, name) is None
         ]
         settings = settings.model_copy(update=dict.fromkeys(unset, 0.0))
-    found = inspect_samples(cohort, settings, runtime, declared_groups=declared_groups, known_relatives=known_relatives)
+    found = inspect_samples(
+        cohort,
+        settings,
+        runtime,
+        declared_groups=declared_groups,
+        known_relatives=known_relatives,
+        has_outcome=has_outcome,
+    )
     return CheckedSamples(found.ledger.rows, found.columns, found.grouping.groups, found.findings())
 
 
@@ -96,12 +119,12 @@ def inspect_samples(
     *,
     declared_groups: NDArray[np.int64] | None = None,
     known_relatives: Pairs | None = None,
+    has_outcome: NDArray[np.bool_] | None = None,
 ) -> Inspection:
     """Run each check on the survivors of the one before, then group those who are left."""
     default_loss = 0 if settings.to_the_letter else HEAVY_LOSS
-    ledger = Ledger(
-        cohort, np.arange(len(cohort.samples)), default_loss if settings.max_loss is None else settings.max_loss
-    )
+    max_loss = default_loss if settings.max_loss is None else settings.max_loss
+    ledger = Ledger(cohort, np.arange(len(cohort.samples)), max_loss, has_outcome)
     if settings.exclude or settings.exclude_pattern:
         named = named_samples(cohort.samples, settings)
         ledger.remove("excluded", named, "named by the user", "exclude or exclude_pattern", guarded=False)

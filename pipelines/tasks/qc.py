@@ -35,12 +35,18 @@ class QcTask(Task, VariantFilters, SampleQc, Roles):
     def run(self, inputs: Inputs, out: Path, runtime: Runtime) -> Result:
         from pipelines.formats.plink import write_plink
         from pipelines.qc import tables
+        from pipelines.qc.plink_ids import with_plink_ids
         from pipelines.qc.samples import inspect_samples
 
         subjects = self._subjects(inputs)
         cohort = subjects.cohort
         found = inspect_samples(
-            cohort, self, runtime.part(0, 0.6), declared_groups=subjects.groups, known_relatives=subjects.relatives
+            cohort,
+            self,
+            runtime.part(0, 0.6),
+            declared_groups=subjects.groups,
+            known_relatives=subjects.relatives,
+            has_outcome=subjects.labels != UNLABELLED,
         )
         rows = found.ledger.rows
         status = subjects.labels[rows] if subjects.binary else np.full(len(rows), UNLABELLED, np.int8)
@@ -53,11 +59,22 @@ class QcTask(Task, VariantFilters, SampleQc, Roles):
             "variants": {"loaded": len(cohort.features), "kept": len(columns)},
         }
         outcome = "Kept " + " and ".join(f"{n['kept']:,} of {n['loaded']:,} {kind}" for kind, n in sizes.items()) + "."
-        notes = [*subjects.notes, *found.warnings(), *found.grouping.warnings(), *_variant_warnings(subjects, checks)]
+        notes = [
+            *subjects.notes,
+            *found.warnings(),
+            *found.label_conflicts(subjects.labels),
+            *found.grouping.warnings(),
+            *_variant_warnings(subjects, checks),
+        ]
+
+        cleaned = cohort.take_rows(rows).take_columns(columns)
+        if inputs.dataset.format != "plink1":
+            cleaned, renamed = with_plink_ids(cleaned)
+            notes += renamed
 
         def write_fileset() -> None:
             with runtime.timed("write"):
-                write_plink(out / "cleaned", cohort.take_rows(rows).take_columns(columns), status)
+                write_plink(out / "cleaned", cleaned, status)
 
         runtime.report(0.75, "Writing the cleaned fileset and the report")
         with runtime.pool() as pool:

@@ -61,3 +61,35 @@ def test_tiny_and_odd_cohorts_without_a_phenotype_are_checked(
 def test_a_setting_out_of_range_is_refused(genorisk, small_files, tmp_path):
     done = genorisk("qc", small_files.prefix, "--out", tmp_path, "--min-pc1", "0.1", "--max-pc1", "0")
     assert (done.returncode, "min_pc1 is above max_pc1" in done.stderr) == (2, True)
+
+
+def test_of_duplicates_the_labelled_copy_stays_and_conflicting_outcomes_are_named(genorisk, draw, cohort_of, tmp_path):
+    values, labels = draw(60, 1000), (np.arange(60) % 2).astype(np.int8)
+    values[50], values[51], labels[0] = values[0], values[2], -1
+    write_plink(tmp_path / "raw", cohort_of(values), labels)
+    done = genorisk("qc", tmp_path / "raw", "--out", tmp_path)
+    assert table(tmp_path / "removed.tsv").query("step == 'ibd'").id.tolist() == ["s0", "s51"]
+    assert "1 duplicate pairs differ in their outcome ('s2 = s51')" in done.stderr
+
+
+@pytest.mark.parametrize("prefix, phenotypes", [("cleaned", "people.tsv"), ("raw", "samples.tsv")])
+def test_results_never_replace_an_input(genorisk, draw, cohort_of, tmp_path, prefix, phenotypes):
+    write_plink(tmp_path / prefix, cohort_of(draw(30, 50)))
+    (tmp_path / phenotypes).write_text("IID\tlabel\n" + "".join(f"s{row}\t{row % 2}\n" for row in range(30)))
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    done = genorisk("qc", tmp_path / prefix, "--phenotypes", tmp_path / phenotypes, "--out", tmp_path)
+    assert done.returncode == 2
+    assert "choose another folder" in done.stderr
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_ids_of_a_table_are_written_so_that_plink_can_read_them(genorisk, draw, tmp_path):
+    ids = pd.Index(["Pt_1", *(f"Pt {row}" for row in range(1, 40))], name="id")
+    frame = pd.DataFrame(draw(40, 30).astype(int), ids, ['a"b', *(f"snp {column}" for column in range(29))])
+    frame.assign(Class=np.arange(40) % 2).to_csv(tmp_path / "table.csv")
+    assert genorisk("qc", tmp_path / "table.csv", "--out", tmp_path).returncode == 0
+    fam, bim = (
+        [line.split() for line in (tmp_path / f"cleaned.{end}").read_text().splitlines()] for end in ("fam", "bim")
+    )
+    assert {len(fields) for fields in fam + bim} == {6}
+    assert [fields[1] for fields in fam[:3] + bim[:2]] == ["Pt_1", "Pt_1_", "Pt_2", "a_b", "snp_0"]
