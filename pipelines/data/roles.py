@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 from pipelines.data.cohort import Cohort, as_texts
 from pipelines.data.dataset import TABLE_FORMAT, Dataset, Trait
 from pipelines.data.outcome import Coding, choose_coding, describe_outcome, outcome_candidates, value_counts
+from pipelines.data.outcome_copies import without_outcome_copies
 from pipelines.data.pairs import Pairs
 from pipelines.data.training import CASE_CONTROL, UNLABELLED, Labels
 from pipelines.data.trait_values import covariate_values, group_numbers
@@ -100,6 +101,7 @@ def assign_roles(dataset: Dataset, roles: Roles, *, need_labels: bool = True, mu
         notes = describe_outcome(outcome, dataset.traits, coding, labels)
         if need_labels:
             _check_classes(outcome, dataset.traits[outcome], coding, labels)
+            dataset = without_outcome_copies(dataset, labels)
     covariates, covariate_notes = _covariates(dataset, roles, must_have_values=need_labels)
     groups, group_notes = _groups(dataset, roles)
     all_notes = (*dataset.notes, *notes, *covariate_notes, *group_notes)
@@ -135,8 +137,8 @@ def _with_traits_for(dataset: Dataset, names: list[str]) -> Dataset:
     """Make traits of the named sample fields, and of the named columns that a table's reader took for features."""
     cohort, traits = dataset.cohort, dict(dataset.traits)
     if names and dataset.format == TABLE_FORMAT:
-        wanted, ids = {name.casefold() for name in names}, cohort.features.texts("id")
-        named = np.array([name.casefold() in wanted for name in ids])
+        wanted, ids = set(map(name_key, names)), cohort.features.texts("id")
+        named = np.array([name_key(name) in wanted for name in ids])
         for column in np.flatnonzero(named):
             values = cohort.matrix.take_columns(slice(column, column + 1)).dense()[:, 0]
             texts = as_texts([np.format_float_positional(value, trim="-") for value in values])

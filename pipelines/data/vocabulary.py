@@ -12,6 +12,8 @@ ID_NAMES = (
     *("individual", "subjectid", "subject", "participantid", "participant", "patientid", "patient", "name"),
 )
 """Best first."""
+ROW_NAME_HEADERS = ("", "x", "unnamed0", "index", "level0")
+"""What stands above row names or row numbers after a trip through R or pandas."""
 DONOR_NAMES = (
     *("donor", "donorid", "subject", "subjectid", "patient", "patientid"),
     *("individual", "individualid", "participant", "participantid"),
@@ -25,7 +27,8 @@ OUTCOME_NAMES = (
 """The second pattern is tried when no column of the same file fits the first."""
 _OTHER_TRAIT_NAMES = re.compile(
     r"sex|gender|age|bmi|batch|site|cent(er|re)|family|group|condition|target|response|y|fold|split|partition"
-    r"|pat|mat|sid|pc\d+|index|row|rownames?|rownumber|unnamed\d*"
+    r"|pat|mat|sid|pc\d+|index|row|rownames?|rownumber|unnamed\d*|level0|mrn"
+    r"|(record|study|lab|case|person|patient|subject|sample|participant)(id|no|nr|num|number)"
 )
 _NUMBER = re.compile(NUMBER)
 

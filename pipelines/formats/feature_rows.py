@@ -10,6 +10,7 @@ from pipelines import limits
 from pipelines.data.cohort import Samples, as_texts
 from pipelines.data.dataset import Dataset
 from pipelines.data.vocabulary import (
+    ROW_NAME_HEADERS,
     is_number,
     name_key,
 )
@@ -25,6 +26,7 @@ from pipelines.formats.table_parts import (
     is_trait,
     own_traits,
     summary_notes,
+    with_named_alleles,
     without_summaries,
 )
 from pipelines.formats.table_values import Measured, kind_by_values
@@ -38,8 +40,13 @@ def read_feature_rows(table: Table, options: ReadOptions, *, n_annotations: int 
     known = {*layout.PLACE_NAMES, *layout.ANNOTATION_NAMES, *layout.FEATURE_ID_NAMES}
     rows = table.body()
     first = next(rows)
-    ids_at = _feature_id_column(keys, cell_at(first[1], 0))
-    as_text = {ids_at, *range(1, n_annotations + 1), *_annotation_columns(keys, known), *([] if header[0] else [0])}
+    ids_at = _feature_id_column(keys, cells_of(first[1]))
+    as_text = {
+        ids_at,
+        *range(1, n_annotations + 1),
+        *_annotation_columns(keys, known),
+        *([0] if keys[0] in ROW_NAME_HEADERS else []),
+    }
     trait_rows: dict[str, list[str]] = {}
     summaries: list[str] = []
 
@@ -60,11 +67,13 @@ def read_feature_rows(table: Table, options: ReadOptions, *, n_annotations: int 
         raise InputError(
             f"{table.file}, line {table.first[0]}: column {grid.columns[names.index('')] + 1} has no name."
         )
-    samples = _split_traw_names(names) if keys[:6] == layout.TRAW_HEADER else Samples.of(names)
+    samples = _split_traw_names(names) if layout.is_traw(keys) or layout.is_traw(keys[1:]) else Samples.of(names)
     kind = DECLARED_KINDS.get(options.values) or layout.kind_by_name(grid.texts[ids_at], header[ids_at])
     kind = kind or ("variant" if grid.pairs else kind_by_values(grid.values))
     places = _place_columns(keys, grid.texts) if kind == "variant" else {}
     features, notes = features_of(table.file, {"id": grid.texts[ids_at], **places})
+    if kind == "variant" and not (places or grid.pairs):
+        features = with_named_alleles(table.file, features, is_raw=False)
     if skipped := [
         header[place] for place in grid.texts if place != ids_at and not (places and keys[place] in layout.PLACE_NAMES)
     ]:
@@ -87,10 +96,12 @@ def _annotation_columns(keys: Sequence[str], known: Collection[str]) -> list[int
     return [place for place, key in enumerate(keys) if key in known and (of_variants or key not in {"a1", "a2", "ref"})]
 
 
-def _feature_id_column(keys: Sequence[str], first_cell: str) -> int:
+def _feature_id_column(keys: Sequence[str], first_row: Sequence[str]) -> int:
     """The first column, unless it holds places, row numbers or values and another is named like ids."""
     named = [place for place, key in enumerate(keys) if key in layout.FEATURE_ID_NAMES or key in {"id", "name"}]
-    return named[0] if named and (keys[0] in layout.PLACE_NAMES or is_number(first_cell)) else 0
+    if named and (keys[0] in layout.PLACE_NAMES or is_number(first_row[0])):
+        return named[0]
+    return layout.first_name_column(keys, first_row)
 
 
 def _place_columns(keys: Sequence[str], texts: Mapping[int, list[str]]) -> dict[str, list[str]]:

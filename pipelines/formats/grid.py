@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, product
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +24,10 @@ from pipelines.threads import in_threads
 _ANY_NUMBER = rf"^(?:{NUMBER}|[+-]?inf(?:inity)?)$"
 _SAMPLED_CELLS = 100_000
 _FEWEST_SAMPLED_ROWS = 5
+_ALT_COUNTS = {"1": "2"} | {
+    first + mark + second: "NA" if "." in (first, second) else str(int(first) + int(second))
+    for first, mark, second in product("01.", "/|", "01.")
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +51,10 @@ def read_grid(table: Table, rows: Iterable[Line], as_text: Collection[int], *, f
     is_value = np.ones(len(header), bool)
     is_value[list(as_text)] = False
     sample = flat_cells(first[: max(_FEWEST_SAMPLED_ROWS, _SAMPLED_CELLS // len(header))])
+    vcf_columns = _columns_of_vcf_calls(sample, len(header))
+    if has_vcf_calls := 2 * np.count_nonzero(vcf_columns[is_value]) > np.count_nonzero(is_value):
+        is_value &= vcf_columns
+        sample = _as_alt_counts(sample)
     numbers, letters, words = _count_kinds(sample, len(header))
     has_letters = 3 * np.count_nonzero((letters > numbers + words)[is_value]) > np.count_nonzero(numbers[is_value])
     pairs = AllelePairs() if has_letters else None
@@ -61,6 +69,7 @@ def read_grid(table: Table, rows: Iterable[Line], as_text: Collection[int], *, f
     def parse(block: Sequence[Line]) -> tuple[Sequence[Line], NDArray[np.float32], list[str]]:
         cells = flat_cells(block)
         chosen = take_columns(cells, len(header), columns)
+        chosen = _as_alt_counts(chosen) if has_vcf_calls else chosen
         values, unreadable = (
             _as_calls(chosen, pairs) if pairs else _as_numbers(_with_points(chosen) if decimal_commas else chosen)
         )
@@ -82,6 +91,20 @@ def read_grid(table: Table, rows: Iterable[Line], as_text: Collection[int], *, f
         texts += block_texts
     by_place = {place: texts[offset :: len(text_columns)] for offset, place in enumerate(text_columns)}
     return Grid(spool.finish().stored, columns, by_place, lines, pairs)
+
+
+def _columns_of_vcf_calls(cells: pa.Array, width: int) -> NDArray[np.bool_]:
+    """None unless some call has a 1: among letter pairs, `0/0` is a missing call."""
+    found = pc.index_in(cells, from_texts([call for call in _ALT_COUNTS if len(call) > 1]))
+    calls = to_numpy(found.is_valid(), bool)
+    has_alt = any("1" in call for call in cells.filter(found.is_valid()).unique().to_pylist())
+    return calls.reshape(-1, width).any(axis=0) & has_alt
+
+
+def _as_alt_counts(cells: pa.Array) -> pa.Array:
+    """Calls as a VCF spells them. A haploid call is 0 or 2, as there. Any other cell stays."""
+    counts = from_texts(list(_ALT_COUNTS.values())).take(pc.index_in(cells, from_texts(list(_ALT_COUNTS))))
+    return pc.coalesce(counts, cells)
 
 
 def _with_points(cells: pa.Array) -> pa.Array:

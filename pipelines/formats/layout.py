@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Literal
 
 from pipelines.data.features import FeatureKind
-from pipelines.data.vocabulary import ID_NAMES, is_number, is_trait_name, name_key
+from pipelines.data.vocabulary import ID_NAMES, ROW_NAME_HEADERS, is_missing, is_number, is_trait_name, name_key
 from pipelines.errors import InputError, some_of
 from pipelines.formats.sample_ids import as_r_name
 
@@ -24,18 +24,20 @@ PLACE_NAMES = {
     **dict.fromkeys(("counted", "countedallele", "a1", "effectallele"), "counted_allele"),
     **dict.fromkeys(("a2", "otherallele", "ref"), "other_allele"),
     "alt": "alt",
-    "cm": "cm",
+    **dict.fromkeys(("cm", "xcm"), "cm"),
 }
 """From a header to its column of `Features`. ALT is the counted allele beside REF, and the other beside COUNTED."""
 ANNOTATION_NAMES = {
     *("description", "name", "id", "start", "end", "strand", "length", "genelength", "alleles"),
     *("entrez", "entrezid", "entrezgene", "entrezgeneid", "gweight"),
+    *("qual", "filter", "info", "format", "maf", "mean", "total", "basemean", "aveexpr"),
+    *("logfc", "log2fc", "log2foldchange", "pvalue", "padj", "adjpval", "fdr"),
 }
 
 _VARIANT = re.compile(r"rs\d+.*|snp[_.-]?\d+.*|(chr)?(\d+|[xy])[:_]\d{3,}.*", re.IGNORECASE)
 _GENE = re.compile(r"ENS[A-Z]*[GT]\d+.*|ILMN_\d+|.+_at|[NX][MR]_\d+.*|A_\d+_P\d+|(gene|probe)[_.-]?\d+", re.IGNORECASE)
 _SAMPLE = re.compile(r"(GSM|[SED]RR|s|sample|patient|subject)[_. -]?\d+|(TCGA|GTEX)[-.].+", re.IGNORECASE)
-_GENOTYPE = re.compile(r"[012]|NA|[ACGT][/| ]?[ACGT]")
+_GENOTYPE = re.compile(r"[012]|[01][/|][01]|NA|[ACGT][/| ]?[ACGT]")
 _NAMES_LOOKED_AT = 200
 
 
@@ -43,6 +45,20 @@ def kind_by_name(names: Sequence[str], corner: str = "") -> FeatureKind | None:
     if name_key(corner) in _VARIANT_ID_NAMES | _GENE_ID_NAMES:
         return "variant" if name_key(corner) in _VARIANT_ID_NAMES else "expression"
     return "variant" if _mostly(_VARIANT, names) else "expression" if _mostly(_GENE, names) else None
+
+
+def first_name_column(header: Sequence[str], first_row: Sequence[str]) -> int:
+    """1 if R or pandas put row numbers before a column of names, else 0."""
+    is_numbered = name_key(header[0]) in ROW_NAME_HEADERS and first_row[0] in ("0", "1")
+    is_name = not (
+        is_number(first_row[1].replace(",", ".")) or is_missing(first_row[1]) or _GENOTYPE.fullmatch(first_row[1])
+    )
+    return int(is_numbered and is_name and len(header) > 2 and not is_trait_name(header[1]))
+
+
+def is_traw(keys: Sequence[str]) -> bool:
+    """The third name is left out: R rewrites `(C)M`."""
+    return [*keys[:2], *keys[3:6]] == [*TRAW_HEADER[:2], *TRAW_HEADER[3:]]
 
 
 def where_samples_are(
@@ -57,6 +73,9 @@ def where_samples_are(
     across, keys = header[1:], [name_key(name) for name in header]
     if keys[:6] == RAW_HEADER or "iid" in keys[:2]:
         return "rows"
+    # Before the ids are asked: chromosomes 1 to 22 would match numeric ones.
+    if {"chrom", "pos"} <= {PLACE_NAMES.get(key) for key in keys[: len(TRAW_HEADER)]}:
+        return "columns"
     if known_ids:
         # The id column's own header is among `known_ids`, and small numbers match by chance.
         in_header, in_column = (
@@ -72,7 +91,7 @@ def where_samples_are(
     )
     clues = [
         (traits_across, traits_down),
-        (False, keys[:6] == TRAW_HEADER or bool(FEATURE_ID_NAMES.intersection(keys))),
+        (False, bool(FEATURE_ID_NAMES.intersection(keys))),
         (kind_by_name(across) is not None, kind_by_name(first_column) is not None),
         (_mostly(_SAMPLE, first_column), _mostly(_SAMPLE, across)),
         (is_trait_name(header[0]) and keys[0] not in {"id", "name"}, False),

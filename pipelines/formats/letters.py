@@ -20,6 +20,7 @@ UNREADABLE = -1
 _PAIR = re.compile(LETTER_PAIR)
 _NO_CALL = {"0", "N", "-", ".", "NA", ""}
 _HALF_CALL = 1
+_FEW_HALF_CALLS = 20
 _BLOCK_CALLS = 1 << 20
 
 
@@ -68,6 +69,11 @@ class AllelePairs:
             counted[block], other[block] = first[:, 0], last[:, 0]
             dosages = np.where(called, (low == first).astype(np.float32) + (high == first), np.float32("nan"))
             spool.append(PackedMatrix.from_dosages(dosages.T))
+        if n_halves > max(_FEW_HALF_CALLS, calls.size / 10):
+            raise InputError(
+                f"{file}: {n_halves:,} of {calls.size:,} calls have one missing allele, so 0 seems to be an allele, as "
+                "after `plink --recode 01`. Export the alleles as letters, or as 1 and 2."
+            )
         if not usable.any():
             raise InputError(f"{file}: every variant has more than two alleles. Check that the columns line up.")
         table = features.table

@@ -9,13 +9,14 @@ from pipelines import limits
 from pipelines.data.cohort import Samples, as_texts
 from pipelines.data.dataset import Dataset, Trait
 from pipelines.data.features import UNKNOWN
-from pipelines.data.vocabulary import FAMILY_NAMES, ID_NAMES, is_number, is_trait_name, name_key
+from pipelines.data.vocabulary import FAMILY_NAMES, ID_NAMES, ROW_NAME_HEADERS, is_number, is_trait_name, name_key
 from pipelines.errors import InputError, some_of
 from pipelines.formats.decimal_commas import with_decimal_points
 from pipelines.formats.sample_ids import as_r_name, match_samples
 from pipelines.formats.text import Table, cells_of, open_table
 
 _FEW_VALUES = 20
+_FEWEST_TELLING_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,13 @@ def _named_columns(
     named: dict[str, Sequence[str]] = {name: column[1:] for name, column in zip(names, columns, strict=True)}
     family = next((name for name in names if name_key(name) in FAMILY_NAMES), None)
     candidates = [names[place] for place in table.id_candidates() if names[place] != family]
-    return named, _id_column(named, candidates, known), family, source.notes
+    best = _id_column(named, candidates, known)
+    if name_key(best) != "iid" and all(map(str.isdecimal, named[best])):
+        # Numbers fit by chance, so each column that could be meant has a say.
+        rivals = candidates if name_key(best) in ID_NAMES else [name for name in names if name != family]
+        unnamed = names[0] if name_key(first[0]) in ROW_NAME_HEADERS else None
+        best = _numeric_id_column(source.file, {name: named[name] for name in (best, *rivals)}, unnamed, known)
+    return named, best, family, source.notes
 
 
 def _is_header(cells: Sequence[str], known: set[str]) -> bool:
@@ -118,6 +125,30 @@ def _id_column(columns: Mapping[str, Sequence[str]], candidates: Sequence[str], 
     # Numbers could match by chance: an age is also someone's id.
     others = [name for name, values in columns.items() if not all(map(is_number, values))]
     return max([best, *others], key=lambda name: _found(columns[name], known))
+
+
+def _numeric_id_column(file: str, columns: Mapping[str, Sequence[str]], unnamed: str | None, known: set[str]) -> str:
+    """The first of `columns`, unless it is the `unnamed` one in which R and pandas number the rows."""
+    best = next(iter(columns))
+    fitting = {
+        tuple(values): name
+        for name, values in reversed(list(columns.items()))
+        if name != unnamed
+        and values[0].isdecimal()
+        and len(set(values)) == len(values) >= _FEWEST_TELLING_ROWS
+        and 2 * _found(values, known) > _found(columns[best], known)
+    }
+    if len(fitting) > 1:
+        raise InputError(
+            f"{file}: the sample ids could be in any of the columns {some_of(sorted(fitting.values()))}. "
+            "Call the right one IID."
+        )
+    if not fitting and best == unnamed and columns[best][0] == "0" and not _found(["0"], known):
+        raise InputError(
+            f"{file}: its first column numbers the rows from 0, which is no sample of the data, and no other column "
+            "holds the data's ids. Add them as a column called IID."
+        )
+    return next(iter(fitting.values()), best)
 
 
 def _found(names: Iterable[str], known: set[str]) -> int:

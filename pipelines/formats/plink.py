@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
-from pyarrow import csv
 
 from pipelines import limits
-from pipelines.data.arrow import from_numpy
+from pipelines.data.arrow import from_texts, text_buffers
 from pipelines.data.cohort import Cohort, Samples
 from pipelines.data.dataset import Dataset
 from pipelines.data.features import Features
@@ -88,10 +89,13 @@ def write_bed(prefix: Path, packed_blocks: Iterable[NDArray[np.uint8]]) -> None:
 
 
 def write_bim(prefix: Path, features: Features) -> None:
-    table = features.table.select(["chrom", "id", "pos", "counted_allele", "other_allele"])
-    table = table.add_column(2, "cm", from_numpy(np.zeros(len(features), np.int8)))
-    options = csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none", batch_size=1 << 15)
-    csv.write_csv(table, f"{prefix}.bim", options)
+    """Joined by hand, because Arrow's CSV writer refuses an id that holds a quote."""
+    tab, zero, end, nothing = from_texts(["\t", "0", "\n", ""])
+    with Path(f"{prefix}.bim").open("wb") as file:
+        for batch in features.table.to_batches(1 << 16):
+            cells = (zero if name == "cm" else batch[name].cast(pa.string()) for name in _BIM_COLUMNS)
+            lines = pc.binary_join_element_wise(pc.binary_join_element_wise(*cells, tab), end, nothing)
+            file.write(text_buffers(lines)[1].data)
 
 
 def write_fam(prefix: Path, samples: Samples, labels: Labels | None = None) -> None:

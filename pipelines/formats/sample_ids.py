@@ -67,6 +67,8 @@ def _ways(samples: Samples, ids: Sequence[str], families: Sequence[str] | None) 
         yield _Keys(our_ids, ids, "family ids differ from the data's, so samples were matched by IID alone.", True)
     else:
         yield _Keys(our_ids, ids)
+    unguarded = "a leading apostrophe, which keeps spreadsheets from running an id as a formula, was dropped."
+    yield _Keys(our_ids, [name.removeprefix("'") for name in ids], unguarded, True)
     joined = "samples were matched by family and individual id joined as FID_IID."
     yield _Keys(our_ids, ["_".join(pair) for pair in theirs], joined, True)
     yield _Keys(["_".join(pair) for pair in ours], ids, joined, True)

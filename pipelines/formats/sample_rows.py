@@ -1,6 +1,5 @@
 """Tables with one row per sample: GAMETES, PLINK's .raw and labelled expression tables."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -10,11 +9,12 @@ from numpy.typing import NDArray
 from pipelines import limits
 from pipelines.data.cohort import Samples, as_texts
 from pipelines.data.dataset import Dataset, Trait
-from pipelines.data.features import UNKNOWN, Features
+from pipelines.data.features import UNKNOWN
 from pipelines.data.vocabulary import (
     DONOR_NAMES,
     FAMILY_NAMES,
     ID_NAMES,
+    ROW_NAME_HEADERS,
     is_number,
     is_trait_name,
     name_key,
@@ -33,13 +33,14 @@ from pipelines.formats.table_parts import (
     is_trait,
     own_traits,
     summary_notes,
+    with_named_alleles,
     without_summaries,
 )
 from pipelines.formats.table_values import Measured, are_not_genotypes, kind_by_values
 from pipelines.formats.text import Table
 
-_RAW_NAME = re.compile(r"(.+)_([^_(]+)(?:\(/(.+)\))?")
-_NAME_WITH_BASE = re.compile(r"(?!.*_[ACGT]+_[ACGT]+$)(.+[0-9].*)_([ACGT]+|0)(?:\(/(.+)\))?")
+_EDGE_COLUMNS = 4
+_FEWEST_SERIALS = 10
 
 
 def read_sample_rows(table: Table, options: ReadOptions, ids_at: int | None) -> Dataset:
@@ -69,33 +70,46 @@ def read_sample_rows(table: Table, options: ReadOptions, ids_at: int | None) -> 
     )
     aside = np.zeros(len(names), bool)
     if not (is_raw or grid.pairs):
-        aside = are_not_genotypes(measured) if kind == "variant" else aside
-        aside[[0, -1]] |= [_are_row_numbers(values[0]), _are_row_numbers(values[-1])]
+        aside = are_not_genotypes(measured) if kind == "variant" else _are_serial_numbers(values)
+        aside[_edges(len(names))] |= [_are_row_numbers(values[at]) for at in _edges(len(names))]
     numbers = {names[at]: [np.format_float_positional(x, trim="-") for x in values[at]] for at in np.flatnonzero(aside)}
     traits |= {name: Trait(as_texts(texts), table.file, in_data=True) for name, texts in numbers.items()}
     if aside.all():
         raise InputError(f"{table.file}: no column holds genotypes. For expression levels, pass --values expression.")
     cohort, more = build_cohort(samples, measured, ~aside, kind, grid, options)
     if kind == "variant" and not grid.pairs:
-        cohort = replace(cohort, features=_with_named_alleles(table.file, cohort.features, is_raw))
+        cohort = replace(cohort, features=with_named_alleles(table.file, cohort.features, is_raw=is_raw))
     return build_dataset(table, cohort, traits, "rows", [*notes, *summary_notes(table.file, summaries), *more])
 
 
-def sample_id_column(header: Sequence[str], first_column: Sequence[str], known_ids: Collection[str]) -> int | None:
-    """A column named like ids, else the first if it is unnamed or holds distinct words or known ids."""
+def sample_id_column(header: Sequence[str], head: Sequence[Sequence[str]], known_ids: Collection[str]) -> int | None:
+    """By its name, else by holding the phenotype table's ids, else the first that holds names. From the first rows."""
     keys = list(map(name_key, header))
-    distinct = len(set(first_column)) == len(first_column)
-    are_words = not any(map(is_number, first_column)) and max(map(len, first_column)) > 1
-    are_known = 2 * sum(as_r_name(name) in known_ids for name in first_column) > max(3, len(first_column))
+    columns = {place: [row[place] for row in head] for place in _edges(len(header))}
+    distinct = [place for place, cells in columns.items() if len(set(cells)) == len(cells)]
+    names = [place for place in distinct if _are_names(columns[place])]
+    has_row_names = keys[0] in ROW_NAME_HEADERS
     if named := [keys.index(key) for key in ID_NAMES if key in keys]:
         # Row names outrank a column such as `patient`, which may repeat.
-        return 0 if not keys[0] and are_words and "iid" not in keys else named[0]
-    is_letter_call = all(len(name) <= 3 and set(name) <= set("ACGT/ ") for name in first_column)
-    if not keys[0] or keys[0].startswith("unnamed"):
-        return 0
-    return (
-        0 if distinct and (are_known or (are_words and not is_letter_call and not is_trait_name(header[0]))) else None
-    )
+        return 0 if not keys[0] and 0 in names and "iid" not in keys else named[0]
+    # Numbers count only where ids are expected, and row numbers last: both can match by chance.
+    for place in (*names, *(place for place in (int(has_row_names), 0) if place in distinct)):
+        if 2 * sum(as_r_name(name) in known_ids for name in columns[place]) > max(3, len(head)):
+            return place
+    first = int(has_row_names and all(map(str.isdecimal, columns[0])))
+    if first in names and not is_trait_name(header[first]):
+        return first
+    return 0 if not keys[0] or keys[0].startswith("unnamed") or (has_row_names and 0 in names) else None
+
+
+def _edges(width: int) -> list[int]:
+    """The first and last few columns, where people put what is no measurement."""
+    return sorted({*range(width)[:_EDGE_COLUMNS], *range(width)[-_EDGE_COLUMNS:]})
+
+
+def _are_names(cells: Sequence[str]) -> bool:
+    are_calls = all(len(cell) <= 3 and set(cell) <= set("ACGT/ ") for cell in cells)
+    return not any(map(is_number, cells)) and max(map(len, cells)) > 1 and not are_calls
 
 
 def _samples(table: Table, grid: Grid, ids_at: int | None) -> tuple[Samples, dict[str, Trait], list[str]]:
@@ -128,17 +142,16 @@ def _raw_samples(table: Table, grid: Grid) -> tuple[Samples, dict[str, Trait], l
 
 
 def _are_row_numbers(values: NDArray[np.float32]) -> bool:
+    """All of them, or those that a filter left."""
+    if len(values) >= _FEWEST_SERIALS:
+        return bool((np.floor(values) == values).all() and (values[1:] > values[:-1]).all())
     return len(values) > 3 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
 
-def _with_named_alleles(file: str, features: Features, is_raw: bool) -> Features:
-    """PLINK names a column `rs1_A`, or `rs1_A(/G)`, for copies of A."""
-    names = features.texts("id")
-    matches = list(map((_RAW_NAME if is_raw else _NAME_WITH_BASE).fullmatch, names))
-    if not is_raw and len({match[1] for match in matches if match}) < len(names):
-        return features
-    parts = (
-        match.groups(UNKNOWN) if match else (name, UNKNOWN, UNKNOWN) for name, match in zip(names, matches, strict=True)
-    )
-    ids, counted, other = zip(*parts, strict=True)
-    return features_of(file, {"id": ids, "counted_allele": counted, "other_allele": other})[0]
+def _are_serial_numbers(values: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """Outer columns of whole numbers that never repeat, where the measurements between them have decimals."""
+    serial, edges = np.zeros(len(values), bool), _edges(len(values))
+    inner = values[_EDGE_COLUMNS : -_EDGE_COLUMNS : len(values) // 200 + 1]
+    if values.shape[1] >= _FEWEST_SERIALS and len(inner) and (np.floor(inner) < inner).any(axis=1).all():
+        serial[edges] = [len(np.unique(column[np.floor(column) == column])) == len(column) for column in values[edges]]
+    return serial

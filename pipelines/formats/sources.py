@@ -17,6 +17,10 @@ FILESETS: dict[Format, tuple[tuple[str, ...], ...]] = {
     "ped": ((".ped",), (".map",)),
 }
 """Each member's possible endings. The genotypes come first."""
+_UNREAD = {
+    *(".bgen", ".gen", ".haps", ".tped", ".lgen", ".rlist", ".gds"),
+    *(".zip", ".tar", ".rds", ".rdata", ".h5", ".h5ad", ".cel", ".idat"),
+}
 _FIRST_LINES: dict[Format, tuple[str, ...]] = {
     "vcf": ("##fileformat=vcf",),
     "geo": ("!series_", "!sample_"),
@@ -71,7 +75,7 @@ def _exists(file: Path, among: Collection[Path] | None) -> bool:
 def _format_of(path: Path) -> Format:
     if format_suffix(path) in {".vcf", ".bcf"}:
         return "vcf"
-    if format_suffix(path) in {".bgen", ".tped", ".zip", ".tar", ".rds", ".rdata", ".h5", ".h5ad", ".cel", ".idat"}:
+    if format_suffix(path) in _UNREAD:
         raise InputError(
             f"{path.name}: {format_suffix(path)} files are not read. Give PLINK files, a VCF or a table, unpacked."
         )

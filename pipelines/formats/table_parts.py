@@ -23,6 +23,8 @@ from pipelines.formats.variant_columns import features_from
 _SUMMARY_ROW = re.compile(
     r"__[a-z_]+|N_(unmapped|multimapping|noFeature|ambiguous)|EWEIGHT|(?i:(grand )?totals?:?|sum|mean)"
 )
+_RAW_NAME = re.compile(r"(.+)_([^_(]+)(?:\(/(.+)\))?")
+_NAME_WITH_BASE = re.compile(r"(?!.*_[ACGT]+_[ACGT]+$)(.+[0-9].*)_([ACGT]+|0)(?:\(/(.+)\))?")
 DECLARED_KINDS: dict[str | None, FeatureKind] = {"genotypes": "variant", "expression": "expression"}
 
 
@@ -74,3 +76,16 @@ def summary_notes(file: str, skipped: Sequence[str]) -> list[str]:
 
 def features_of(file: str, columns: Mapping[str, Sequence[str]]) -> tuple[Features, list[str]]:
     return features_from(file, pa.table(list(map(from_texts, columns.values())), names=list(columns)))
+
+
+def with_named_alleles(file: str, features: Features, *, is_raw: bool) -> Features:
+    """PLINK names a column `rs1_A`, or `rs1_A(/G)`, for copies of A."""
+    names = features.texts("id")
+    matches = list(map((_RAW_NAME if is_raw else _NAME_WITH_BASE).fullmatch, names))
+    if not is_raw and len({match[1] for match in matches if match}) < len(names):
+        return features
+    parts = (
+        match.groups(UNKNOWN) if match else (name, UNKNOWN, UNKNOWN) for name, match in zip(names, matches, strict=True)
+    )
+    ids, counted, other = zip(*parts, strict=True)
+    return features_of(file, {"id": ids, "counted_allele": counted, "other_allele": other})[0]
