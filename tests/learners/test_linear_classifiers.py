@@ -60,7 +60,7 @@ class TestEither:
     def test_it_gives_a_probability_for_each_of_several_classes(self, learner, subjects):
         dosages = subjects.cohort.matrix.dense()
         labels = np.nan_to_num(dosages[:, np.nanstd(dosages, axis=0).argmax()]).astype(np.int8)
-        training = training_of(replace(subjects, labels=labels, classes=("a", "b", "c"), binary=False))
+        training = training_of(replace(subjects, labels=labels, classes=("a", "b", "c")))
         [fitted] = learner.fit(training, Runtime())
         assert (apply_all(fitted.forms, dosages[600:]).argmax(axis=1) == labels[600:]).mean() > 0.7
 
