@@ -118,7 +118,8 @@ class JmiSelection(Step):
                     if len(columns := ballot.passing(votes, voters)):
                         values = genotypes.take_columns(columns).dense()
                         own[left_out] = _ridge_scores(values[rows], status[rows], values[left_out])
-        return [float(roc_auc_score(status, own)) for own in scores]
+        # People with the same genotypes must tie, whichever way the counted allele makes their sums round.
+        return [float(roc_auc_score(status, own)) for own in scores.round(9)]
 
     def _describe(self, thresholds: Thresholds) -> Finding:
         voters = len(thresholds.n_variants)
@@ -146,10 +147,12 @@ class JmiSelection(Step):
 
 
 def _by_place(cohort: Cohort) -> Indices:
+    import pyarrow as pa
     import pyarrow.compute as pc
 
-    keys = [(name, "ascending") for name in ("chrom", "pos", "id")]
-    return pc.sort_indices(cohort.features.table, keys).to_numpy().astype(np.int64)
+    features = cohort.features
+    places = pa.table({"chrom": features.chromosomes, "pos": features.positions, "id": features.table["id"]})
+    return pc.sort_indices(places, [(name, "ascending") for name in places.column_names]).to_numpy().astype(np.int64)
 
 
 def _share(runtime: Runtime, index: int, count: int) -> Runtime:
