@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from pipelines.data.arrow import from_texts
-from pipelines.data.cohort import Cohort, as_texts
+from pipelines.data.cohort import Cohort, Samples, as_texts
 from pipelines.data.features import Features
 
 _UNFIT = re.compile(r'[\s"]')
@@ -17,7 +17,7 @@ def with_plink_ids(cohort: Cohort) -> tuple[Cohort, list[str]]:
     variant_ids = features.texts("id")
     if not any(_UNFIT.search("".join(ids)) for ids in (*texts.values(), variant_ids)):
         return cohort, []
-    samples = replace(samples, **{name: as_texts(_respelled(ids)) for name, ids in texts.items()})
+    samples = Samples(sex=samples.sex, **{name: as_texts(_respelled(ids)) for name, ids in texts.items()})
     table = features.table.set_column(
         features.table.column_names.index("id"), "id", from_texts(_respelled(variant_ids))
     )
