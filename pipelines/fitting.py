@@ -139,9 +139,10 @@ def _finish(name: str, fitted: Fitted, branch: Branch, recipe: Recipe) -> Candid
     if training.binary:
         risk = model.decide(probabilities).risk
         model = replace(model, threshold=choose_threshold(risk, labels > 0, recipe.threshold_rule))
+    subtyper = next((finding.detail for finding in branch.findings if isinstance(finding.detail, Subtyper)), None)
     if isinstance(training, LoggedTraining):
+        subtyper = None  # its centres are logs, and test rows are not
         training, transform = training.as_given()
         means = np.nan_to_num(training.cohort.matrix.means())
         model = replace(model, features=training.cohort.features, means=means, forms=(transform, *model.forms))
-    subtyper = next((finding.detail for finding in branch.findings if isinstance(finding.detail, Subtyper)), None)
     return Candidate(model, training, model.predict_aligned(training.validation), fitted.history, subtyper)

@@ -24,6 +24,7 @@ from pipelines.errors import InputError
 from pipelines.fitted.committee import NO_CALL, Vote, distance_from_ideal
 from pipelines.fitted.form import Form, Values
 from pipelines.fitted.linear import Linear, collapse, probabilities_of
+from pipelines.fitted.log_levels import LogLevels
 from pipelines.runtime import Runtime
 from pipelines.threads import blocks
 
@@ -139,7 +140,9 @@ class Model:
     @cached_property
     def scale_witnesses(self) -> Indices:
         """The features that show whether new expression levels are on the training scale."""
-        return scale_witnesses(self.means) if self.features.kind == "expression" else np.empty(0, np.int64)
+        if self.features.kind != "expression":
+            return np.empty(0, np.int64)
+        return scale_witnesses(self.means, unlogged=isinstance(self.forms[0], LogLevels))
 
     def apply(self, inputs: Values) -> tuple[Prediction, Values | None]:
         """From `model_inputs` to a prediction and, for a linear model, the log-odds."""

@@ -33,12 +33,15 @@ def needs_log(matrix: Matrix) -> bool:
     return not (negative or fractional) or (widely_large and negative < _SHARE_OF_NEGATIVE * n)
 
 
-def scale_witnesses(means: NDArray[np.float64]) -> Indices:
-    """A model's features whose training means show the scale, if any do."""
+def scale_witnesses(means: NDArray[np.float64], *, unlogged: bool) -> Indices:
+    """A model's features whose training means show the scale, if any do. `unlogged` if that is known."""
     large = np.flatnonzero(means > _SURELY_LINEAR)
     if len(large) >= _FEWEST_GENES:
         return large[:_MOST_WITNESSES]
-    return np.flatnonzero(np.abs(means) <= LARGEST_LOG)[:_MOST_WITNESSES]
+    small = np.abs(means) <= LARGEST_LOG
+    # Low counts would pass for logs, and a deeper library for another scale.
+    could_be_logs = not unlogged and np.count_nonzero(~small) < _FEWEST_GENES
+    return np.flatnonzero(small & could_be_logs)[:_MOST_WITNESSES]
 
 
 def require_training_scale(values: NDArray[np.float32], means: NDArray[np.float64], ids: Sequence[str]) -> None:

@@ -96,6 +96,11 @@ def test_levels_on_another_scale_than_trainings_are_refused(study):
         Scorer(study.model).score(PredictRequest(samples=[sample]))
 
 
+def test_a_model_of_shallow_libraries_takes_deep_ones():
+    shallow = np.minimum(COUNTS // 20, 35)
+    assert np.isfinite(study_of(shallow).model.predict(cohort_of(50 * shallow)).risk).all()
+
+
 def test_missing_negative_and_empty_samples_still_score(study):
     values = COUNTS[:4].copy()
     values[0, ::3], values[1], values[2], values[3, ::5] = np.nan, np.nan, 0, -4
