@@ -150,7 +150,8 @@ def _with_traits_for(dataset: Dataset, names: list[str]) -> Dataset:
             dataset = dataset.noting(f"Not used as features: {some_of(np.array(ids)[named], 20)}.")
     samples = cohort.samples
     fields = {
-        "sex": as_texts([str(sex or "") for sex in samples.sex]),
+        # A VCF has no sex, and a model that needs one must not get an empty column.
+        **({"sex": as_texts([str(sex or "") for sex in samples.sex])} if samples.sex.any() else {}),
         **dict.fromkeys((*FAMILY_NAMES, "family"), samples.family),
         **dict.fromkeys(ID_NAMES, samples.id),
     }

@@ -38,7 +38,7 @@ def covariate_values(name: str, trait: Trait, ids: Texts, *, categorical: bool) 
             f"Correct it, write NA if it is missing, or pass --categorical {name} if the values are categories."
         )
     if absent := len(ids) - counts.total():
-        notes.append(f"Covariate {name!r} is missing for {absent:,} samples, which get the mean of the training rows.")
+        notes.append(f"Covariate {name!r} is missing for {absent:,} samples; a model gives them the training mean.")
     if not (categorical or strays):
         return np.array([numbers[value] if value in counts else np.nan for value in trait.values]), notes
     levels = _levels(counts)

@@ -47,6 +47,7 @@ def read_feature_rows(table: Table, options: ReadOptions, *, n_annotations: int 
         *_annotation_columns(keys, known),
         *([0] if keys[0] in ROW_NAME_HEADERS else []),
     }
+    limits.check_limit(table.file, "samples", len(header) - len(as_text), limits.MAX_SAMPLES)
     trait_rows: dict[str, list[str]] = {}
     summaries: list[str] = []
 
@@ -61,7 +62,6 @@ def read_feature_rows(table: Table, options: ReadOptions, *, n_annotations: int 
                 raise InputError(f"{table.file}, line {number}: the feature's name is empty.")
 
     grid = read_grid(table, feature_rows(), as_text, find_text=True, max_rows=limits.MAX_FEATURES)
-    limits.check_limit(table.file, "samples", len(grid.columns), limits.MAX_SAMPLES)
     names = [header[place] for place in grid.columns]
     if "" in names:
         raise InputError(

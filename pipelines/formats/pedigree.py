@@ -1,6 +1,8 @@
 """The six sample columns that open a .fam, .ped or .raw file."""
 
 from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
 
 import numpy as np
 
@@ -10,9 +12,16 @@ from pipelines.data.dataset import Trait
 from pipelines.data.features import UNKNOWN
 from pipelines.data.vocabulary import name_key, plain_value
 from pipelines.errors import InputError
+from pipelines.formats.text import cells_of, open_table
 
 PEDIGREE_FIELDS = 6
 _SEXES = {"1": MALE, "m": MALE, "male": MALE, "2": FEMALE, "f": FEMALE, "female": FEMALE}
+
+
+def read_fam(path: Path) -> tuple[Samples, dict[str, Trait]]:
+    rows = open_table(path, headed=False, min_width=PEDIGREE_FIELDS).all_rows()
+    # One row past the limit, and a header, are enough to refuse the file.
+    return read_pedigree(path.name, [(number, cells_of(row)) for number, row in islice(rows, limits.MAX_SAMPLES + 2)])
 
 
 def read_pedigree(file: str, rows: Sequence[tuple[int, Sequence[str]]]) -> tuple[Samples, dict[str, Trait]]:

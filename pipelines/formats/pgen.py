@@ -22,8 +22,9 @@ from pipelines.errors import InputError, some_of
 from pipelines.formats import streams
 from pipelines.formats.decoders import PACKED
 from pipelines.formats.isolation import decoding
-from pipelines.formats.pedigree import PEDIGREE_FIELDS, read_pedigree
+from pipelines.formats.pedigree import read_fam, read_pedigree
 from pipelines.formats.sites import RecordError, Sites, notes_of, select_sites
+from pipelines.formats.sources import Source
 from pipelines.formats.spool import MatrixSpool
 from pipelines.formats.streams import StreamError
 from pipelines.formats.text import cells_of, open_table, read_columns
@@ -43,8 +44,7 @@ _BIM = ("CHROM", "ID", "CM", "POS", "ALT", "REF")
 
 def read_pgen(prefix: Path, options: VariantFileOptions) -> Dataset:
     """A .bim or .fam may stand in for the .pvar or .psam, as after `plink2 --make-bpgen`."""
-    pgen = _companion(prefix, ".pgen")
-    pvar, psam = _companion(prefix, ".pvar", ".pvar.zst", ".pvar.gz", ".bim"), _companion(prefix, ".psam", ".fam")
+    pgen, pvar, psam = Source("plink2", prefix).members()
     try:
         samples, traits = _read_samples(psam)
         sites = _read_sites(pvar, options)
@@ -58,13 +58,6 @@ def read_pgen(prefix: Path, options: VariantFileOptions) -> Dataset:
     return Dataset(Cohort(samples, Features(sites.features), matrix), traits, notes, "plink2")
 
 
-def _companion(prefix: Path, *suffixes: str) -> Path:
-    for suffix in suffixes:
-        if (path := Path(f"{prefix}{suffix}")).is_file():
-            return path
-    raise InputError(f"{prefix.name}{suffixes[0]} is missing. This format needs .pgen, .pvar and .psam under one name.")
-
-
 def _read_samples(psam: Path) -> tuple[Samples, dict[str, Trait]]:
     table = open_table(psam)
     names = [name.removeprefix("#") for name in table.header]
@@ -72,8 +65,7 @@ def _read_samples(psam: Path) -> tuple[Samples, dict[str, Trait]]:
     if "IID" not in names:
         if table.header[0].startswith("#"):
             raise InputError(f"{psam.name}, line {table.first[0]}: the header has no column 'IID'. Name the ids so.")
-        fam = open_table(psam, headed=False, min_width=PEDIGREE_FIELDS)
-        return read_pedigree(psam.name, [(number, cells_of(row)) for number, row in fam.all_rows()])
+        return read_fam(psam)
     table.check_names(names)
     numbers, rows = zip(*islice(table.body(), limits.MAX_SAMPLES + 1), strict=True)
     columns = dict(zip(names, zip(*map(cells_of, rows), strict=True), strict=True))

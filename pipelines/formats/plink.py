@@ -16,9 +16,9 @@ from pipelines.data.features import Features
 from pipelines.data.matrix import PackedMatrix
 from pipelines.data.training import Labels
 from pipelines.errors import InputError
-from pipelines.formats.pedigree import PEDIGREE_FIELDS, read_pedigree
+from pipelines.formats.pedigree import read_fam
 from pipelines.formats.sources import Source
-from pipelines.formats.text import cells_of, open_table, read_columns
+from pipelines.formats.text import read_columns
 from pipelines.formats.variant_columns import features_from
 from pipelines.threads import blocks, in_threads
 
@@ -29,8 +29,7 @@ _PADDING_CHECKS = 256
 
 def read_plink(prefix: Path) -> Dataset:
     bed, bim, fam = Source("plink1", prefix).members()
-    table = open_table(fam, headed=False, min_width=PEDIGREE_FIELDS)
-    samples, traits = read_pedigree(fam.name, [(number, cells_of(row)) for number, row in table.all_rows()])
+    samples, traits = read_fam(fam)
     features, notes = features_from(bim.name, read_columns(bim, _BIM_COLUMNS))
     limits.check_limit(bim.name, "variants", len(features), limits.MAX_FEATURES)
     packed = _map_bed(bed, len(samples), len(features))

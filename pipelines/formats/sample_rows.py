@@ -53,11 +53,11 @@ def read_sample_rows(table: Table, options: ReadOptions, ids_at: int | None) -> 
         for place, name in enumerate(header)
         if not name or place == ids_at or is_trait(name, options) or (is_raw and name.endswith("_HET"))
     }
+    limits.check_limit(table.file, "features", len(header) - len(as_text), limits.MAX_FEATURES)
     summaries: list[str] = []
     rows = table.rest if is_raw else without_summaries(table.rest, ids_at or 0, summaries)
     grid = read_grid(table, rows, as_text, find_text=not is_raw, max_rows=limits.MAX_SAMPLES)
     names = [header[place] for place in grid.columns]
-    limits.check_limit(table.file, "features", len(names), limits.MAX_FEATURES)
     samples, traits, notes = _raw_samples(table, grid) if is_raw else _samples(table, grid, ids_at)
     values = grid.values.T
     kind = DECLARED_KINDS.get(options.values) or ("variant" if is_raw or grid.pairs else layout.kind_by_name(names))

@@ -126,5 +126,5 @@ def _bgzf_batches(file: BinaryIO) -> Iterator[list[bytes]]:
 def _inflate(members: list[bytes]) -> bytes:
     try:
         return b"".join([zlib.decompress(member, 16 + zlib.MAX_WBITS, _BGZF_BLOCK_BYTES) for member in members])
-    except zlib.error:
+    except zlib.error:  # type: ignore[misc]  # isal's stubs declare an instance, not a class
         raise StreamError(_DAMAGED) from None

@@ -119,7 +119,7 @@ def test_covariates_keep_zero_and_read_minus_nine_by_the_stated_rule(dataset):
     np.testing.assert_array_equal(covariates["sex"], [np.nan, 1, 2, np.nan])
     assert covariates["site"].tolist() == ["1", "1", None, "2"]
     assert covariates["city"].tolist() == ["Oslo", "Oslo", "Oslo", "None"]
-    assert "Covariate 'age' is missing for 2 samples, which get the mean of the training rows." in subjects.notes
+    assert "Covariate 'age' is missing for 2 samples; a model gives them the training mean." in subjects.notes
 
 
 @pytest.mark.parametrize(

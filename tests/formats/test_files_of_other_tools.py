@@ -197,3 +197,26 @@ def test_a_variant_that_follows_the_outcome_stays_if_it_names_its_allele_or_diff
     for extra, suffix in ((status, "_A"), ([*status[:-1], 2], "")):
         study.calls.assign(rs99=extra).add_suffix(suffix).assign(Class=status).to_csv(tmp_path / "t.csv", index=False)
         assert "rs99" in assign_roles(read_dataset(tmp_path / "t.csv"), Roles()).cohort.features.texts("id")
+
+
+def test_a_model_that_needs_sex_refuses_a_vcf_until_a_table_gives_it(study, genorisk, tmp_path):
+    genorisk("run", study.bed, "--recipe", "linear", "--covariates", "sex", "--out", tmp_path)
+    export(study, tmp_path, "plink2", "--export", "vcf", "id-paste=iid", "--make-just-psam")
+    score = ("predict", tmp_path / "model.zip", tmp_path / "e.vcf", "--out", tmp_path / "risks")
+    refused = genorisk(*score)
+    assert (refused.returncode, "needs the covariate 'sex'" in refused.stderr) == (2, True)
+    assert genorisk(*score, "--phenotypes", tmp_path / "e.psam").returncode == 0
+
+
+def test_a_fam_past_the_limit_is_refused_before_its_end_is_read(study, genorisk, tmp_path, monkeypatch):
+    monkeypatch.setattr("pipelines.limits.MAX_SAMPLES", 50)
+    export(study, tmp_path, "plink2", "--make-bed")
+    with (tmp_path / "e.fam").open("a") as fam:
+        fam.write("a ragged row\n")
+    assert "the limit is 50" in genorisk("assoc", tmp_path / "e", "--out", tmp_path / "scan").stderr
+
+
+def test_a_table_with_too_many_columns_is_refused_by_its_header(genorisk, tmp_path, monkeypatch):
+    monkeypatch.setattr("pipelines.limits.MAX_SAMPLES", 2)
+    (tmp_path / "t.csv").write_text("gene,a,b,c\n" + "g,1.5,2.5,3.5\n" * 3 + "h,1.5,oops,3.5\n")
+    assert "the limit is 2" in genorisk("assoc", tmp_path / "t.csv", "--out", tmp_path / "scan").stderr
