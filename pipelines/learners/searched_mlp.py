@@ -111,7 +111,7 @@ class SearchedMlp(Learner):
         """The whole grid in the order of trying: the paper's choices, or the nearest to them, then at random."""
         axes = self._axes
         nearest = [
-            Choice(*(value if value in axis else axis[0] for value, axis in zip(choice, axes, strict=True)))
+            Choice._make(value if value in axis else axis[0] for value, axis in zip(choice, axes, strict=True))
             for choice in PAPER_CHOICES
         ]
         grid = [Choice(*values) for values in product(*axes)]
