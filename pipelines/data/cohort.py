@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from pipelines.data.call_quality import CallQuality
 from pipelines.data.features import UNKNOWN, Features
 from pipelines.data.matrix import Matrix, PackedMatrix, Selector
 from pipelines.errors import InputError
@@ -48,6 +49,8 @@ class Cohort:
     matrix: Matrix
     covariates: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     """By name: floats with NaN for missing, or texts (categories) with None for missing."""
+    call_quality: CallQuality | None = None
+    """Of the VCF or BCF files as a whole, whichever rows and columns are in view. Only for reports."""
 
     def __post_init__(self) -> None:
         if self.matrix.shape != (len(self.samples), len(self.features)):
@@ -58,7 +61,7 @@ class Cohort:
 
     def take_rows(self, rows: Selector) -> "Cohort":
         covariates = {name: values[rows] for name, values in self.covariates.items()}
-        return Cohort(self.samples.take(rows), self.features, self.matrix.take_rows(rows), covariates)
+        return replace(self, samples=self.samples.take(rows), matrix=self.matrix.take_rows(rows), covariates=covariates)
 
     def take_columns(self, columns: Selector) -> "Cohort":
         return replace(self, features=self.features.take(columns), matrix=self.matrix.take_columns(columns))

@@ -8,6 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from pipelines import limits
+from pipelines.data.call_quality import CallQuality
 from pipelines.data.cohort import Cohort, Samples
 from pipelines.data.dataset import Dataset, Trait
 from pipelines.data.features import UNKNOWN, Features, Inheritance
@@ -48,7 +49,8 @@ def merge_datasets(parts: Sequence[Part]) -> Dataset:
             notes.append(f"{file}: its samples were put in the order of {reference[0]}.")
         spool.append(dataset.cohort.matrix.take_rows(part_rows))
     features = Features(pa.concat_tables(dataset.cohort.features.table for _, dataset in parts), next(iter(kinds)))
-    cohort = Cohort(_joined_samples(samples, parts, rows), features, spool.finish())
+    quality = CallQuality.joined(dataset.cohort.call_quality for _, dataset in parts)
+    cohort = Cohort(_joined_samples(samples, parts, rows), features, spool.finish(), call_quality=quality)
     formats = "+".join(dict.fromkeys(dataset.format for _, dataset in parts))
     return Dataset(cohort, _joined_traits(samples, parts, rows), tuple(notes), formats)
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from pipelines.data.call_quality import CallQuality
 from pipelines.data.cohort import Cohort, Samples, as_texts
 from pipelines.data.dataset import Dataset, Trait
 from pipelines.data.features import Features
@@ -45,6 +46,7 @@ def save_dataset(dataset: Dataset, folder: Path) -> None:
         "has_relatives": pairs is not None,
         "samples": asdict(cohort.samples),
         "covariates": {name: [values.dtype.name, values] for name, values in cohort.covariates.items()},
+        "call_quality": cohort.call_quality and vars(cohort.call_quality),
         "traits": {name: vars(trait) for name, trait in dataset.traits.items()},
     }
     # Last, so that a folder with this file is whole.
@@ -77,5 +79,8 @@ def _open(folder: Path, description: dict[str, Any]) -> Dataset:
     if description["has_relatives"]:
         pairs = np.load(folder / "relatives.npy")
         relatives = Pairs(pairs["first"].copy(), pairs["second"].copy(), pairs["kinship"].copy())
-    cohort = Cohort(samples, Features(table, description["feature_kind"]), matrix, covariates)
+    quality = None
+    if summary := description.get("call_quality"):
+        quality = CallQuality(summary["filters"], np.array(summary["histograms"], np.int64))
+    cohort = Cohort(samples, Features(table, description["feature_kind"]), matrix, covariates, quality)
     return Dataset(cohort, traits, tuple(description["notes"]), description["source_format"], relatives)

@@ -9,9 +9,11 @@ from contextlib import closing
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from pipelines import limits
+from pipelines.data.call_quality import BINS, MEASURES, CallQuality
 from pipelines.data.cohort import Cohort, Samples
 from pipelines.data.dataset import Dataset
 from pipelines.data.features import Features
@@ -61,11 +63,13 @@ def _read_text(file: str, texts: Texts, options: VariantFileOptions, is_bcf: boo
 
     unit, done = ("record", 0) if is_bcf else ("line", header_lines)
     spool, tables, tally = MatrixSpool(len(samples)), [], Tally()
+    histograms = np.zeros((len(MEASURES), BINS), np.int64)
     try:
         for block in in_threads(parse, chain([rest], texts)):
             spool.append(block.matrix)
             tables.append(block.features)
             tally.update(block.tally)
+            histograms += block.histograms
             done += block.n_lines
             limits.check_limit(file, "variants", spool.n_features, limits.MAX_FEATURES)
     except RecordError as error:
@@ -73,7 +77,8 @@ def _read_text(file: str, texts: Texts, options: VariantFileOptions, is_bcf: boo
     except StreamError as error:
         raise InputError(f"{file}, after {unit} {done}: {error}.") from None
     notes = notes_of(file, tally, spool.n_features)
-    cohort = Cohort(Samples.of(samples), Features(pa.concat_tables(tables)), spool.finish())
+    quality = CallQuality({name: getattr(options, name) for name in VariantFileOptions.model_fields}, histograms)
+    cohort = Cohort(Samples.of(samples), Features(pa.concat_tables(tables)), spool.finish(), call_quality=quality)
     return Dataset(cohort, notes=notes, format="bcf" if is_bcf else "vcf")
 
 

@@ -1,5 +1,6 @@
 """Parsing one block of a VCF's lines. Blocks are independent, so threads take one each."""
 
+import zlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,17 +8,20 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from pipelines.data.arrow import to_numpy
+from pipelines.data.call_quality import BINS, MEASURES
 from pipelines.data.matrix import DenseMatrix, Matrix, PackedMatrix
 from pipelines.formats.sites import RecordError, Sites, Tally, select_sites
 from pipelines.formats.spool import packed_if_whole
 from pipelines.formats.streams import is_unterminated
 from pipelines.formats.variant_options import VariantFileOptions
-from pipelines.kernels.vcf_calls import KEYS, Outcome, read_calls
+from pipelines.kernels.vcf_calls import KEYS, Outcome, count_qualities, read_calls
 from pipelines.kernels.vcf_columns import FIXED_COLUMNS, copy_column, find_columns
 
 COLUMNS = ("CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT")
 
-_GT, _DS, _GP = (KEYS.index(key) for key in ("GT", "DS", "GP"))
+_GT, _DS, _GP, _GQ, _DP = (KEYS.index(key) for key in ("GT", "DS", "GP", "GQ", "DP"))
+_CALLS_SAMPLED = 2048
+_LONGEST_STRIDE = 128
 _NOTES = {
     Outcome.HAPLOID: "Counted {} haploid calls as 0 or 2 copies.",
     Outcome.HALF_CALL: "Set {} half-calls, such as 0/., to missing.",
@@ -44,6 +48,8 @@ class Block:
     matrix: Matrix
     tally: Tally
     n_lines: int
+    histograms: NDArray[np.int64]
+    """As in `CallQuality`."""
 
 
 def parse_block(text: bytes, samples: list[str], options: VariantFileOptions) -> Block:
@@ -72,7 +78,20 @@ def parse_block(text: bytes, samples: list[str], options: VariantFileOptions) ->
             f"there are {n_columns:,} tab-separated columns, and the #CHROM line has {FIXED_COLUMNS + len(samples):,}. "
             "The file may be cut short, joined from several or saved with spaces for tabs",
         )
-    return Block(sites.features, matrix, sites.tally, n_lines)
+    histograms = _quality_histograms(data, bounds, sites, layouts[:, [_GQ, _DP]].take(layout_of, axis=0), len(samples))
+    return Block(sites.features, matrix, sites.tally, n_lines, histograms)
+
+
+def _quality_histograms(
+    text: NDArray[np.uint8], bounds: NDArray[np.int32], sites: Sites, places: NDArray[np.int64], n_samples: int
+) -> NDArray[np.int64]:
+    """Estimated from evenly spaced records, about one in a hundred of a full block. `places` is per record."""
+    stride = min(1 + len(sites.records) * n_samples // _CALLS_SAMPLED, _LONGEST_STRIDE)
+    # The start varies, or with few records in a block each block's first would stand for many.
+    records = np.unique(sites.records[zlib.crc32(text[:64].data) % stride :: stride])
+    histograms = np.zeros((len(MEASURES), BINS), np.int64)
+    count_qualities(text, bounds[records], places[records], histograms)
+    return histograms * stride
 
 
 def _column(text: NDArray[np.uint8], bounds: NDArray[np.int32], name: str) -> pa.Array:

@@ -20,6 +20,8 @@ DOSAGE_TOLERANCE = 0.01
 PROBABILITY_TOLERANCE = 0.05
 
 _TAB, _LINE_FEED, _PLUS, _COMMA, _MINUS, _DOT, _SLASH, _ZERO, _COLON, _E, _A, _N, _BAR = b"\t\n+,-./0:ean|"
+_SEMICOLON, _EQUALS, _D, _M, _Q = b";=DMQ"
+_INFO = 7
 _LOWER_CASE = 0x20
 _POWERS_OF_TEN = 10.0 ** np.arange(-40, 41)
 
@@ -89,6 +91,35 @@ def read_calls(
             for index in range(len(fours)):
                 packed[row, index] = np.uint32(fours[index] * np.uint32(0x01041040)) >> np.uint32(24)
     return 0, 0, 0
+
+
+@kernel
+def count_qualities(text: Bytes, bounds: NDArray[np.int32], places: Integers, histograms: Integers) -> None:
+    """Add the records' GQ, DP, MQ and QD to the rows of `histograms`. `places` has those of GQ and DP in FORMAT."""
+    base = address_of(text)
+    for record in range(len(bounds)):
+        gq, dp = places[record, 0], places[record, 1]
+        at, stop = base + bounds[record, 2 * FIXED_COLUMNS], base + bounds[record, 2 * FIXED_COLUMNS + 1]
+        while at < stop and max(gq, dp) >= 0:
+            end = min(next_of(at, _TAB, _LINE_FEED), stop)
+            for row, place in enumerate((gq, dp)):
+                if place >= 0:
+                    _count_value(_field(at, end, place), end, histograms, row)
+            at = end + 1
+        at, stop = base + bounds[record, 2 * _INFO], base + bounds[record, 2 * _INFO + 1]
+        while at < stop:
+            end = next_of(at, _SEMICOLON, _TAB)
+            key = byte_at(at), byte_at(at + 1), byte_at(at + 2)
+            if key == (_M, _Q, _EQUALS) or key == (_Q, _D, _EQUALS):
+                _count_value(at + 3, end, histograms, 2 if key[0] == _M else 3)
+            at = end + 1
+
+
+@inlined
+def _count_value(at: int, end: int, histograms: Integers, row: int) -> None:
+    value, _ = _number(at, end)
+    if 0 <= value < np.inf:
+        histograms[row, int(min(value, histograms.shape[1] - 1))] += 1
 
 
 @inlined
