@@ -27,11 +27,11 @@ class GenotypeCells(Form):
 
     @classmethod
     def fit(cls, tables: tuple[NDArray[np.int64], ...], dosages: Values) -> "GenotypeCells":
-        counts = np.nansum(_genotype_shares(dosages), axis=0)
+        counts = np.nansum(genotype_shares(dosages), axis=0)
         return cls(tables, counts / np.maximum(1, counts.sum(axis=1, keepdims=True)))
 
     def apply(self, values: Values) -> Values:
-        shares = _genotype_shares(values[:, : len(self.frequencies)])
+        shares = genotype_shares(values[:, : len(self.frequencies)])
         shares = np.where(np.isnan(shares), self.frequencies, shares)
         outputs = []
         for table in self.tables:
@@ -42,5 +42,5 @@ class GenotypeCells(Form):
         return np.hstack([*outputs, values[:, len(self.frequencies) :]])
 
 
-def _genotype_shares(dosages: Values) -> Values:
+def genotype_shares(dosages: Values) -> Values:
     return np.maximum(0, 1 - np.abs(np.clip(dosages, 0, 2)[:, :, None] - np.arange(3.0)))
