@@ -1,0 +1,103 @@
+"""The report of the artefact experiments."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pipelines.artefacts import ALL, OTHER, OWN, Arm
+from pipelines.evaluation.metrics import metrics_with_intervals
+from pipelines.evaluation.threshold import roc_curve
+from pipelines.findings import Finding, Row
+from pipelines.report.page import Chart, charts_for, new_figure
+
+WINDOWS_TITLE, CHROMOSOMES_TITLE = "First, random and last variants", "Other chromosomes"
+_CAUSES = "a sequencing batch, ancestry or inbreeding"
+
+
+@dataclass(frozen=True)
+class _Curves:
+    arms: Sequence[Arm]
+
+
+def windows_section(arms: Sequence[Arm], size: int) -> Finding:
+    table = [_row(arm) for arm in arms]
+    offered = {arm.condition: arm.offered for arm in arms}
+    share = offered["first"] / offered[ALL]
+    lines = [
+        f"The recipe was fitted on all variants, and on {size:,} of each chromosome: {share:.0%} of them.",
+    ]
+    if not _beating_chance(table, ALL):
+        lines.append("No candidate clearly beats chance on all variants, so there is no signal to explain.")
+    elif names := [name for name in _beating_chance(table, "first") if name in _beating_chance(table, "last")]:
+        lines.append(
+            f"Both the first and the last variants beat chance ({', '.join(names)}). That fits {_CAUSES}, "
+            "and also a trait with many loci."
+        )
+    else:
+        lines.append("No candidate beats chance on both the first and the last variants, as if the signal has a place.")
+    if share > 0.5:
+        lines.append("The windows overlap, so their agreement says little. Use a smaller window.")
+    return Finding(WINDOWS_TITLE, "\n".join(lines), table, _Curves(arms))
+
+
+def chromosomes_section(arms: Sequence[Arm], trained: Sequence[str], tested: Sequence[str]) -> Finding:
+    table = [_row(arm) for arm in arms]
+    lines = [
+        f"The recipe was fitted on chromosomes {', '.join(trained)}. The test rows were scored on those, and with each "
+        f"variant replaced by one of similar frequency from chromosomes {', '.join(tested)}."
+    ]
+    if names := _beating_chance(table, OTHER):
+        lines.append(
+            f"The replaced variants beat chance ({', '.join(names)}). No locus explains that: look for {_CAUSES}. "
+            "Each candidate has about one chance in forty of doing so by luck."
+        )
+    elif _beating_chance(table, OWN):
+        lines.append(
+            "The signal did not carry over. That speaks against a shift that is alike at all variants, "
+            "but not against batch effects or ancestry that differ from variant to variant."
+        )
+    else:
+        lines.append("No candidate clearly beats chance on its own chromosomes, so the experiment shows nothing.")
+    return Finding(CHROMOSOMES_TITLE, "\n".join(lines), table, _Curves(arms))
+
+
+def _row(arm: Arm) -> Row:
+    metrics = metrics_with_intervals(arm.test)
+    low, high = metrics["intervals"]["auc"] or (None, None)
+    actual, called = arm.test.labels == 1, arm.test.predicted == 1
+    cells = {"tn": ~actual & ~called, "fp": ~actual & called, "fn": actual & ~called, "tp": actual & called}
+    return {
+        "condition": arm.condition,
+        "candidate": arm.candidate,
+        "variants": arm.offered,
+        "features": arm.used,
+        "auc": metrics["auc"],
+        "auc_low": low,
+        "auc_high": high,
+        "accuracy": metrics["accuracy"],
+        **{name: int(rows.sum()) for name, rows in cells.items()},
+    }
+
+
+def _beating_chance(table: Sequence[Row], condition: str) -> list[str]:
+    """The candidates whose 95% interval of the AUC lies above 0.5."""
+    return [
+        str(row["candidate"])
+        for row in table
+        if row["condition"] == condition and isinstance(low := row["auc_low"], float) and low > 0.5
+    ]
+
+
+@charts_for.register
+def _roc_charts(curves: _Curves) -> list[Chart]:
+    charts = []
+    for candidate in dict.fromkeys(arm.candidate for arm in curves.arms):
+        figure = new_figure(3.2, 3)
+        axes = figure.subplots()
+        axes.plot([0, 1], [0, 1], color="0.7", linestyle=":")
+        for arm in curves.arms:
+            if arm.candidate == candidate:
+                axes.plot(*roc_curve(arm.test.probabilities[:, 1], arm.test.labels == 1), label=arm.condition)
+        axes.set(xlabel="1 - specificity", ylabel="sensitivity")
+        axes.legend(loc="lower right")
+        charts.append(Chart(f"{candidate}: ROC curves on test rows", figure))
+    return charts
