@@ -22,7 +22,6 @@ from pipelines.steps.step import Branch, Subtyper
 from pipelines.steps.variant_qc import VariantQc
 
 _STEPS_SHARE = 0.25
-_NO_FEATURES = "no-features"
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +54,10 @@ def fit_recipe(recipe: Recipe, training: Training, runtime: Runtime) -> Leaderbo
     work = [
         (branch, learner) for branch in branches for learner in recipe.learners if len(branch.training.cohort.features)
     ]
-    # With nothing selected, the honest model is the prevalence, moved by the covariates if there are any.
-    work = work or [(replace(branches[0], name=_NO_FEATURES), Logistic())]
+    # Features have to beat the covariates alone; and with nothing selected, the honest model is the prevalence.
+    if training.cohort.covariates or not work:
+        name = "covariates-only" if training.cohort.covariates else "no-features"
+        work.append((Branch(training.take_columns(slice(0)), name), Logistic()))
 
     def learn(pair: tuple[Branch, Learner], part: Runtime) -> list[Fitted]:
         branch, learner = pair

@@ -12,6 +12,7 @@ from pipelines.evaluation.metrics import Scored
 from pipelines.findings import Finding, Row
 from pipelines.fitting import Candidate, Leaderboard, fit_recipe
 from pipelines.model import Model, Prediction
+from pipelines.qc.samples import Inspection, check_samples
 from pipelines.recipe import Recipe
 from pipelines.runtime import Runtime
 from pipelines.scoring.reference import remember_training
@@ -69,18 +70,19 @@ class Study:
         )
 
 
-def check_subjects(subjects: Subjects, recipe: Recipe, runtime: Runtime) -> tuple[Subjects, Rows, tuple[Finding, ...]]:
-    """The labelled samples that pass the label-free checks, grouped, and which rows of `subjects` they are."""
-    from pipelines.qc.samples import check_samples
-
+def _inspect(subjects: Subjects, recipe: Recipe, runtime: Runtime) -> tuple[Inspection, tuple[Finding, ...]]:
     with runtime.timed("sample_qc"):
-        checked = check_samples(
-            subjects.cohort, recipe.qc, runtime, declared_groups=subjects.groups, known_relatives=subjects.relatives
+        inspection = check_samples(
+            subjects.cohort,
+            recipe.qc,
+            runtime,
+            declared_groups=subjects.groups,
+            known_relatives=subjects.relatives,
+            has_outcome=subjects.labels >= 0,
         )
     runtime.report(1, "Checked samples")
-    kept = subjects.take_rows(checked.rows)
-    kept = replace(kept, cohort=kept.cohort.take_columns(checked.columns), groups=checked.groups)
-    return kept.labelled(), checked.rows[kept.labels >= 0], checked.findings
+    conflicts = [Finding("Duplicates", text) for text in inspection.label_conflicts(subjects.labels)]
+    return inspection, (*inspection.findings(), *conflicts)
 
 
 def run_study(
@@ -97,14 +99,22 @@ def run_study(
     `test_sets` replaces the random split: per sample, the number of its test set, or -1 for none.
     """
     runtime = runtime or Runtime()
-    subjects, rows, findings = check_subjects(subjects, recipe, runtime.part(0, _QC_SHARE))
+    inspection, findings = _inspect(subjects, recipe, runtime.part(0, _QC_SHARE))
+    labelled = subjects.labels[inspection.ledger.rows] >= 0
+    rows, grouping = inspection.ledger.rows[labelled], inspection.grouping
+    subjects = subjects.take_rows(rows)
+    subjects = replace(
+        subjects, cohort=subjects.cohort.take_columns(inspection.columns), groups=grouping.groups[labelled]
+    )
+    finely_grouped = replace(subjects, groups=grouping.fine_groups[labelled])
     if test_sets is None:
         tests = draw_test_sets(subjects, recipe.split, folds, seed)
     else:
         tests, findings = _given_test_sets(subjects, test_sets[rows], findings)
     final_test = tests[0] if len(tests) == 1 else np.empty(0, np.int64)
     splits = [
-        split_around(subjects, test, recipe.split, seed) for test in [final_test, *(tests if len(tests) > 1 else [])]
+        split_around(finely_grouped, test, recipe.split, seed)
+        for test in [final_test, *(tests if len(tests) > 1 else [])]
     ]
 
     def fit_and_test(split: Split, part: Runtime) -> tuple[dict[str, Trial], Leaderboard]:

@@ -18,6 +18,7 @@ from pipelines.kernels.components import join
 _UNKNOWN = {"0", "", ".", "-9", "NA"}
 _WHOLE_SHARE, _PIECE_SHARE = 0.1, 0.03
 """A web of relatives stays whole up to the first share of the samples, or is cut into pieces of the second."""
+_FINE_SHARE = 0.01
 _SMALLEST_CAP = 6
 _LABEL_SHARE, _FEWEST_IN_LABEL = 0.2, 30
 
@@ -26,6 +27,8 @@ _LABEL_SHARE, _FEWEST_IN_LABEL = 0.2, 30
 class Grouping:
     groups: Indices
     """For each sample that stays, from 0, in order of first member."""
+    fine_groups: Indices
+    """The same with smaller pieces of a web that had to be cut, so that validation rows span more than a few."""
     cut: Pairs
     """The links between samples that stay and are in different groups."""
     labels: tuple[str, ...] = ()
@@ -78,11 +81,16 @@ def build_groups(
 
     webs = join(groups, weights, links.first, links.second, len(rows))
     too_large = np.bincount(webs, weights)[webs] > max(_WHOLE_SHARE * len(rows), _SMALLEST_CAP)
-    pieces = join(groups, weights, links.first, links.second, max(int(_PIECE_SHARE * len(rows)), _SMALLEST_CAP))
-    groups = np.unique(np.where(too_large, pieces, webs)[rows], return_inverse=True)[1]
-    links = links.among(rows, len(samples))
-    cut = groups[links.first] != groups[links.second]
-    return Grouping(groups, Pairs(links.first[cut], links.second[cut], links.kinship[cut]), labels)
+
+    def with_pieces_of(share: float) -> Indices:
+        pieces = join(groups, weights, links.first, links.second, max(int(share * len(rows)), _SMALLEST_CAP))
+        return np.unique(np.where(too_large, pieces, webs)[rows], return_inverse=True)[1]
+
+    final, left = with_pieces_of(_PIECE_SHARE), links.among(rows, len(samples))
+    cut = final[left.first] != final[left.second]
+    return Grouping(
+        final, with_pieces_of(_FINE_SHARE), Pairs(left.first[cut], left.second[cut], left.kinship[cut]), labels
+    )
 
 
 def pedigree_links(samples: Samples) -> Pairs:

@@ -75,17 +75,6 @@ class Inspection:
         )
 
 
-@dataclass(frozen=True, eq=False)
-class CheckedSamples:
-    rows: NDArray[np.int64]
-    """The samples that stay."""
-    columns: NDArray[np.int64]
-    """The variants that stay. Only their place on the map decides that here."""
-    groups: NDArray[np.int64]
-    """For each of `rows`, a number from 0 shared by those who must be in one partition."""
-    findings: tuple[Finding, ...] = ()
-
-
 def check_samples(
     cohort: Cohort,
     settings: SampleQc,
@@ -94,14 +83,14 @@ def check_samples(
     declared_groups: NDArray[np.int64] | None = None,
     known_relatives: Pairs | None = None,
     has_outcome: NDArray[np.bool_] | None = None,
-) -> CheckedSamples:
+) -> Inspection:
     """The checks ahead of a recipe. Of a table without a map, `safe` removes nobody unless a threshold is set."""
     if settings.profile == "safe" and not has_map(cohort.features):
         unset = [
             name for name in ("max_sample_missing", "het_sd", "duplicate_pi_hat") if getattr(settings, name) is None
         ]
         settings = settings.model_copy(update=dict.fromkeys(unset, 0.0))
-    found = inspect_samples(
+    return inspect_samples(
         cohort,
         settings,
         runtime,
@@ -109,7 +98,6 @@ def check_samples(
         known_relatives=known_relatives,
         has_outcome=has_outcome,
     )
-    return CheckedSamples(found.ledger.rows, found.columns, found.grouping.groups, found.findings())
 
 
 def inspect_samples(

@@ -127,3 +127,11 @@ def test_help_imports_no_engine_kernel_or_plotting():
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert {"run", "qc", "assoc", "epistasis", "predict", "simulate", "serve"} <= set(done.stdout.split())
     assert not imported & {"h2o", "torch", "numba", "matplotlib", "pandas", "sklearn", "dbos", "fastapi"}
+
+
+def test_covariates_alone_compete_with_the_features(genorisk, small_files, tmp_path):
+    arguments = ("--phenotypes", small_files.phenotypes, "--covariates", "genetic_value", "--set", "thresholds=0.5")
+    genorisk("run", small_files.prefix, "--recipe", "linear", *arguments, "--out", tmp_path)
+    models = {model["name"]: model for model in results(tmp_path)[0]["models"]}
+    assert models["covariates-only logistic"]["features"] == 0
+    assert models["covariates-only logistic"]["test"]["auc"] > 0.85

@@ -8,8 +8,10 @@ from pipelines.data.roles import Roles, assign_roles
 from pipelines.formats.load import read_dataset
 from pipelines.qc.samples import check_samples
 from pipelines.qc.settings import SampleQc
+from pipelines.recipe import load_preset
 from pipelines.runtime import Runtime
 from pipelines.split import draw_partitions
+from pipelines.study import run_study
 from pipelines.tasks.qc import QcTask
 from pipelines.tasks.task import Inputs
 
@@ -82,8 +84,20 @@ def test_cohorts_in_which_everyone_looks_related_still_split_five_ways(shared_da
     prefix = shared_data / "plink" / name
     subjects = assign_roles(read_dataset(prefix, prefix.with_suffix(".samples.tsv")), Roles(groups=column))
     checked = check_samples(subjects.cohort, SampleQc(), Runtime(), declared_groups=subjects.groups)
-    labels = subjects.labels[checked.rows]
-    folds = draw_partitions(labels[labels >= 0], checked.groups[labels >= 0], [0.2] * 5, 0)
+    labels = subjects.labels[checked.ledger.rows]
+    folds = draw_partitions(labels[labels >= 0], checked.grouping.groups[labels >= 0], [0.2] * 5, 0)
     assert np.bincount(folds) / len(folds) == pytest.approx([0.2] * 5, abs=0.03)
-    families = pd.Series(checked.groups).groupby(subjects.cohort.samples.family[checked.rows])
+    families = pd.Series(checked.grouping.groups).groupby(subjects.cohort.samples.family[checked.ledger.rows])
     assert families.nunique().max() == 1
+
+
+def test_validation_mice_come_from_many_whole_families(shared_data):
+    prefix = shared_data / "plink" / "hs_mice"
+    subjects = assign_roles(read_dataset(prefix, prefix.with_suffix(".samples.tsv")), Roles(groups="family"))
+    study = run_study(subjects, load_preset("linear").overridden({"max_variants": 20, "thresholds": 1e-3}))
+    families = {
+        name: set(study.subjects.cohort.samples.family[rows])
+        for name, rows in vars(study.trials[study.best][0].split).items()
+    }
+    assert len(families["validation"]) >= 5
+    assert sum(map(len, families.values())) == len(set.union(*families.values()))

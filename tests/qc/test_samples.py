@@ -152,16 +152,16 @@ def test_recipes_only_group_a_table_without_a_map(draw, cohort_of):
     values = draw(100, 2000)
     values[1], values[2, :900] = values[0], np.nan
     checked = check_samples(cohort_of(values, "0"), SampleQc(), Runtime())
-    assert len(checked.rows) == 100
-    assert checked.groups.tolist() == [0, *range(99)]
+    assert len(checked.ledger.rows) == 100
+    assert checked.grouping.groups.tolist() == [0, *range(99)]
 
 
 def test_expression_data_are_only_grouped(draw, cohort_of):
     values = draw(12, 5)
     genes = replace(cohort_of(values), features=Features.of(list("abcde"), "expression"), matrix=DenseMatrix.of(values))
     checked = check_samples(genes, SampleQc(), Runtime(), declared_groups=np.arange(12) // 3)
-    assert (len(checked.rows), len(checked.columns)) == (12, 5)
-    assert np.array_equal(checked.groups, np.arange(12) // 3)
+    assert (len(checked.ledger.rows), len(checked.columns)) == (12, 5)
+    assert np.array_equal(checked.grouping.groups, np.arange(12) // 3)
 
 
 def test_uncertain_dosages_are_not_missing_calls(draw, cohort_of):
