@@ -30,7 +30,7 @@ def windows_section(arms: Sequence[Arm], size: int) -> Finding:
     elif names := [name for name in _beating_chance(table, "first") if name in _beating_chance(table, "last")]:
         lines.append(
             f"Both the first and the last variants beat chance ({', '.join(names)}). That fits {_CAUSES}, "
-            "and also a trait with many loci."
+            "and also a trait with many loci, or one locus that is linked to both windows."
         )
     else:
         lines.append("No candidate beats chance on both the first and the last variants, as if the signal has a place.")
