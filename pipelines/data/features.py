@@ -52,7 +52,7 @@ def normalise_chromosomes(spellings: Sequence[str]) -> list[str]:
 
     A number above 26, or a 23 beside an X, shows another species, where 23 and up are autosomes.
     """
-    names = [spelling.upper().removeprefix("CHR") for spelling in spellings]
+    names = [spelling.upper().removeprefix("CHR").removesuffix(".0") for spelling in spellings]
     names = [str(int(name)) if name.isdecimal() else _SYNONYMS.get(name, name) for name in names]
     if any(name.isdecimal() and int(name) > 26 for name in names) or {"23", "X"} <= set(names):
         return names

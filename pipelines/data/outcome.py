@@ -90,7 +90,8 @@ def choose_coding(name: str, trait: Trait, case: str | None, control: str | None
         ordered = sorted(values)
         return Coding(tuple(spellings[value] for value in ordered), {value: at for at, value in enumerate(ordered)})
     flags = "--case VALUE" if len(values) <= 2 else "--case VALUE, and which the controls with --control VALUE"
-    raise InputError(f"{place} holds {value_counts(trait)}. Say which marks the cases with {flags}.")
+    instead = " The recipe committee takes several classes." * (2 < len(values) <= _MAX_CLASSES and not numbers)
+    raise InputError(f"{place} holds {value_counts(trait)}. Say which marks the cases with {flags}.{instead}")
 
 
 def value_counts(trait: Trait) -> str:

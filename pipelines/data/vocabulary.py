@@ -2,6 +2,10 @@
 
 import re
 
+from pipelines.data.cohort import FEMALE, MALE
+
+SEXES = {"1": MALE, "m": MALE, "male": MALE, "2": FEMALE, "f": FEMALE, "female": FEMALE}
+
 NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 MISSING = frozenset({"", ".", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"})
 """In lower case. `-9` is not here: whether it is missing depends on the column."""

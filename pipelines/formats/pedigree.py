@@ -7,15 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from pipelines import limits
-from pipelines.data.cohort import FEMALE, MALE, Samples, as_texts
+from pipelines.data.cohort import Samples, as_texts
 from pipelines.data.dataset import Trait
 from pipelines.data.features import UNKNOWN
-from pipelines.data.vocabulary import name_key, plain_value
+from pipelines.data.vocabulary import SEXES, name_key, plain_value
 from pipelines.errors import InputError
 from pipelines.formats.text import cells_of, open_table
 
 PEDIGREE_FIELDS = 6
-_SEXES = {"1": MALE, "m": MALE, "male": MALE, "2": FEMALE, "f": FEMALE, "female": FEMALE}
 
 
 def read_fam(path: Path) -> tuple[Samples, dict[str, Trait]]:
@@ -39,7 +38,7 @@ def read_pedigree(file: str, rows: Sequence[tuple[int, Sequence[str]]]) -> tuple
         raise InputError(f"{file}, line {unnamed[0]}: the sample id is empty.")
     family, ids, father, mother, sex, *outcomes = zip(*(cells for _, cells in rows), strict=True)
     family_ids, fathers, mothers = (as_texts([name or UNKNOWN for name in part]) for part in (family, father, mother))
-    sexes = np.array([_SEXES.get(plain_value(value), 0) for value in sex], np.int8)
+    sexes = np.array([SEXES.get(plain_value(value), 0) for value in sex], np.int8)
     names = ["phenotype", *(f"column{place + 1}" for place in range(PEDIGREE_FIELDS, len(first)))]
     traits = {
         name: Trait(as_texts(values), file, plink_coded=True, in_data=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from pipelines.data.expression_scale import LARGEST_LOG
 from pipelines.data.features import FeatureKind, Features
 from pipelines.data.matrix import HARD_CALL_TOLERANCE, DenseMatrix, Matrix
 from pipelines.errors import InputError, some_of
@@ -21,7 +22,6 @@ _SAMPLED_FEATURES = 500
 _ROUNDING = 0.005
 _CODES = (-9, -1, 0, 1, 2, 3, 9)
 _NO_COPY: dict[GenotypeCoding, int] = {"0/1/2": 0, "-1/0/1": -1, "1/2/3": 1}
-_LARGEST_LOG = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,8 +134,8 @@ def as_expression(measured: Measured, kept: NDArray[np.bool_]) -> tuple[Features
         spool.append(DenseMatrix.of(values.T))
     if low > high:
         raise InputError(f"{measured.file}: every value is missing.")
-    scale = "counts" if whole and low >= 0 else "log" if high <= _LARGEST_LOG else "linear"
-    notes = [f"Expression scale: {scale}, judged by values from {low:.4g} to {high:.4g}. No transform was applied."]
+    scale = "counts" if whole and low >= 0 else "log" if high <= LARGEST_LOG else "linear"
+    notes = [f"Expression scale: {scale}, judged by values from {low:.4g} to {high:.4g}."]
     if n_missing:
         notes.append(f"{n_missing:,} values are missing" + (f", {n_infinite:,} as infinite." if n_infinite else "."))
     if repeated := [name for name, group in sources.items() if len(group) > 1]:

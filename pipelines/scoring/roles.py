@@ -12,7 +12,7 @@ from pipelines.data.dataset import Dataset, Trait
 from pipelines.data.outcome import Coding, outcome_candidates
 from pipelines.data.roles import Roles, Subjects, assign_roles, find_trait
 from pipelines.data.training import UNLABELLED
-from pipelines.data.vocabulary import OUTCOME_NAMES, is_missing, is_number, name_key, plain_value
+from pipelines.data.vocabulary import OUTCOME_NAMES, SEXES, is_missing, is_number, name_key, plain_value
 from pipelines.errors import InputError, some_of
 from pipelines.model import Model
 
@@ -59,10 +59,14 @@ def _covariate(dataset: Dataset, column: CovariateColumn) -> NDArray[Any]:
         trait = find_trait(dataset, column.covariate)
     except InputError as error:
         raise InputError(f"The model needs the covariate {column.covariate!r}. {error}") from None
+    is_plink_sex = name_key(column.covariate) == "sex" and not column.levels and 1 < column.mean < 2
     meanings: dict[str | None, Any] = {}
     for value in set(trait.values):
         if is_missing(value) or (plain_value(value) == "-9" and not column.signed):
             meanings[value] = None
+        elif is_plink_sex:
+            # 0 is unknown here, not the other sex of a 1/0 coding, so the sample is flagged.
+            meanings[value] = SEXES.get(plain_value(value))
         elif column.levels or is_number(value):
             meanings[value] = value if column.levels else float(value)
         else:
