@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pipelines.checked import Checked
 from pipelines.data.arrangement import canonical_order, counts_major_allele
 from pipelines.data.cohort import Cohort
 from pipelines.data.features import Features
@@ -18,8 +19,7 @@ from pipelines.fitting import Candidate, fit_recipe
 from pipelines.model import Prediction
 from pipelines.recipe import Recipe
 from pipelines.runtime import Runtime
-from pipelines.split import Split, draw_test_sets, groups_of, split_around
-from pipelines.study import _columns_of
+from pipelines.split import Split, draw_test_sets, groups_of
 
 WINDOWS = ("first", "random", "last")
 ALL, OWN, OTHER = "all", "same chromosomes", "other chromosomes"
@@ -47,11 +47,11 @@ class Experiments:
     seed: int
 
     @classmethod
-    def on(cls, subjects: Subjects, recipe: Recipe, seed: int) -> "Experiments":
-        """`subjects` are labelled and checked. Covariates are left out: they would predict under every condition."""
-        subjects = replace(subjects, cohort=replace(subjects.cohort, covariates={}))
+    def on(cls, checked: Checked, recipe: Recipe, seed: int) -> "Experiments":
+        """Covariates are left out: they would predict under every condition."""
+        subjects = replace(checked.subjects, cohort=replace(checked.subjects.cohort, covariates={}))
         (test,) = draw_test_sets(subjects, recipe.split, None, seed)
-        return cls(subjects, recipe, split_around(subjects, test, recipe.split, seed), seed)
+        return cls(subjects, recipe, checked.split_around(test, recipe.split, seed), seed)
 
     def windows(self, size: int, runtime: Runtime) -> list[Arm]:
         """The recipe on all variants, and on the first, random and last `size` of each chromosome."""
@@ -69,7 +69,7 @@ class Experiments:
         own, pool = _columns_on(cohort.features, trained), cohort.take_columns(_columns_on(cohort.features, tested))
         arms = []
         for candidate in self._fit(own, runtime):
-            disguised = stand_ins(_columns_of(candidate, cohort), pool, self.split)
+            disguised = stand_ins(candidate.columns_of(cohort), pool, self.split)
             arms.append(self._arm(OWN, candidate, len(own), self._predict(candidate)))
             arms.append(self._arm(OTHER, candidate, len(pool.features), candidate.model.predict_aligned(disguised)))
         return arms
@@ -79,7 +79,7 @@ class Experiments:
         return list(fit_recipe(self.recipe, training, runtime).candidates.values())
 
     def _predict(self, candidate: Candidate) -> Prediction:
-        return candidate.model.predict_aligned(_columns_of(candidate, self.subjects.cohort).take_rows(self.split.test))
+        return candidate.model.predict_aligned(candidate.columns_of(self.subjects.cohort).take_rows(self.split.test))
 
     def _arm(self, condition: str, candidate: Candidate, offered: int, prediction: Prediction) -> Arm:
         rows = self.split.test

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pipelines.data.cohort import Cohort
 from pipelines.data.covariates import fit_covariates
 from pipelines.data.training import Training
 from pipelines.evaluation.metrics import Scored, point_metrics
@@ -32,6 +33,11 @@ class Candidate:
     validation: Prediction
     history: Sequence[Row]
     subtyper: Subtyper | None
+
+    def columns_of(self, cohort: Cohort) -> Cohort:
+        """`cohort` narrowed to the model's features. Both are views of one stored matrix."""
+        own = self.training.cohort
+        return replace(cohort, features=own.features, matrix=replace(cohort.matrix, columns=own.matrix.columns))
 
 
 @dataclass(frozen=True, eq=False)

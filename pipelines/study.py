@@ -5,21 +5,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pipelines.data.cohort import Cohort
+from pipelines.checked import SHARE_OF_A_JOB, check_subjects
 from pipelines.data.roles import Subjects
 from pipelines.evaluation.classes import class_table
 from pipelines.evaluation.metrics import Scored
 from pipelines.findings import Finding, Row
 from pipelines.fitting import Candidate, Leaderboard, fit_recipe
 from pipelines.model import Model, Prediction
-from pipelines.qc.samples import Inspection, check_samples
 from pipelines.recipe import Recipe
 from pipelines.runtime import Runtime
 from pipelines.scoring.reference import remember_training
-from pipelines.split import Rows, Split, draw_test_sets, groups_of, split_around
+from pipelines.split import Rows, Split, draw_test_sets, groups_of
 
 CHOSEN_PER_FOLD = "chosen-per-fold"
-_QC_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,21 +68,6 @@ class Study:
         )
 
 
-def _inspect(subjects: Subjects, recipe: Recipe, runtime: Runtime) -> tuple[Inspection, tuple[Finding, ...]]:
-    with runtime.timed("sample_qc"):
-        inspection = check_samples(
-            subjects.cohort,
-            recipe.qc,
-            runtime,
-            declared_groups=subjects.groups,
-            known_relatives=subjects.relatives,
-            has_outcome=subjects.labels >= 0,
-        )
-    runtime.report(1, "Checked samples")
-    conflicts = [Finding("Duplicates", text) for text in inspection.label_conflicts(subjects.labels)]
-    return inspection, (*inspection.findings(), *conflicts)
-
-
 def run_study(
     subjects: Subjects,
     recipe: Recipe,
@@ -99,22 +82,15 @@ def run_study(
     `test_sets` replaces the random split: per sample, the number of its test set, or -1 for none.
     """
     runtime = runtime or Runtime()
-    inspection, findings = _inspect(subjects, recipe, runtime.part(0, _QC_SHARE))
-    labelled = subjects.labels[inspection.ledger.rows] >= 0
-    rows, grouping = inspection.ledger.rows[labelled], inspection.grouping
-    subjects = subjects.take_rows(rows)
-    subjects = replace(
-        subjects, cohort=subjects.cohort.take_columns(inspection.columns), groups=grouping.groups[labelled]
-    )
-    finely_grouped = replace(subjects, groups=grouping.fine_groups[labelled])
+    checked = check_subjects(subjects, recipe, runtime.part(0, SHARE_OF_A_JOB))
+    subjects, findings = checked.subjects, checked.findings
     if test_sets is None:
         tests = draw_test_sets(subjects, recipe.split, folds, seed)
     else:
-        tests, findings = _given_test_sets(subjects, test_sets[rows], findings)
+        tests, findings = _given_test_sets(subjects, test_sets[checked.rows], findings)
     final_test = tests[0] if len(tests) == 1 else np.empty(0, np.int64)
     splits = [
-        split_around(finely_grouped, test, recipe.split, seed)
-        for test in [final_test, *(tests if len(tests) > 1 else [])]
+        checked.split_around(test, recipe.split, seed) for test in [final_test, *(tests if len(tests) > 1 else [])]
     ]
 
     def fit_and_test(split: Split, part: Runtime) -> tuple[dict[str, Trial], Leaderboard]:
@@ -125,14 +101,14 @@ def run_study(
         kept = {board.best: board.candidates[board.best]} if is_final else {}
         return trials, replace(board, candidates=kept, findings=board.findings if is_final else ())
 
-    results = runtime.part(_QC_SHARE, 1).side_by_side(fit_and_test, splits)
+    results = runtime.part(SHARE_OF_A_JOB, 1).side_by_side(fit_and_test, splits)
     final = results[0][1]
     trials, best, skipped = _across_test_sets(results[1:] or results)
     stored = final.candidates[final.best]
     with runtime.timed("reference"):
         seen = subjects.cohort.take_rows(np.union1d(splits[0].train, splits[0].validation))
         model = remember_training(stored.model, seen, seed)
-    fitted_rows = model.predict_aligned(_columns_of(stored, subjects.cohort).take_rows(splits[0].train))
+    fitted_rows = model.predict_aligned(stored.columns_of(subjects.cohort).take_rows(splits[0].train))
     return Study(recipe, subjects, trials, best, skipped, model, fitted_rows, findings + final.findings)
 
 
@@ -148,15 +124,9 @@ def _given_test_sets(
     return tests, findings
 
 
-def _columns_of(candidate: Candidate, cohort: Cohort) -> Cohort:
-    """`cohort` narrowed to a candidate's features. Both are views of one stored matrix."""
-    narrowed = candidate.training.cohort
-    return replace(cohort, features=narrowed.features, matrix=replace(cohort.matrix, columns=narrowed.matrix.columns))
-
-
 def _test(candidate: Candidate, subjects: Subjects, split: Split) -> Trial:
     model = candidate.model
-    test = model.predict_aligned(_columns_of(candidate, subjects.cohort).take_rows(split.test))
+    test = model.predict_aligned(candidate.columns_of(subjects.cohort).take_rows(split.test))
     return Trial(
         split,
         candidate.validation,

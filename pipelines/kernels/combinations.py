@@ -15,9 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.kernels.jit import inlined, kernel
-from pipelines.kernels.lanes import FLOATS, borrowing_kernel, load_widened, lowest_bit
+from pipelines.kernels.jit import borrowing_kernel, inlined, kernel
+from pipelines.kernels.lanes import FLOATS, load_widened
 from pipelines.kernels.simd import VECTOR_BYTES, load, popcount, splat, store
+from pipelines.kernels.words import lowest_bit
 from pipelines.threads import for_each_block
 
 TILE = 8 * VECTOR_BYTES

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.kernels.jit import inlined, kernel
-from pipelines.kernels.simd import VECTOR_BYTES, load, load_word, popcount, splat, total
+from pipelines.kernels.simd import VECTOR_BYTES, load, popcount, splat, total
+from pipelines.kernels.words import load_word
 
 Bytes = NDArray[np.uint8]
 Indices = NDArray[np.int64]
@@ -19,7 +20,7 @@ MAX_SAMPLES = 2**_FIELD - 1
 
 
 @inlined
-def _with_slack(packed: Bytes, variant: int, spare: Bytes) -> tuple[Bytes, int]:
+def with_slack(packed: Bytes, variant: int, spare: Bytes) -> tuple[Bytes, int]:
     """A flat array and the offset of a variant in it, from which `spare.size` bytes may be read."""
     start = variant * packed.shape[1]
     if start + spare.size <= packed.size:
@@ -42,7 +43,7 @@ def count_genotypes(packed: Bytes, columns: Indices, masks: Bytes, out: NDArray[
             sizes[group] += popcount(masks[group, index])
     spare = np.zeros((1, width), np.uint8)
     for position in range(len(columns)):
-        source, start = _with_slack(packed, columns[position], spare)
+        source, start = with_slack(packed, columns[position], spare)
         for group in range(len(masks)):
             lows = highs = boths = splat(np.uint64(0))
             for offset in range(0, width, VECTOR_BYTES):
@@ -113,7 +114,7 @@ def repack(packed: Bytes, columns: Indices, rows: Indices, out: Bytes) -> None:
     words = np.zeros(out.shape[1] // 8 + 1, np.uint64)
     word_bytes = words.view(np.uint8)
     for position in range(len(columns)):
-        source, start = _with_slack(packed, columns[position], spare)
+        source, start = with_slack(packed, columns[position], spare)
         word = np.uint64(0)
         for piece in range(count):
             bits = (load_word(source, start + np.int64(pieces[piece, 0])) >> pieces[piece, 1]) & pieces[piece, 2]
@@ -138,7 +139,7 @@ def split_planes(packed: Bytes, n_samples: int, out: NDArray[np.uint32]) -> None
     """Set bit `sample` of `out[variant, dosage]`, which starts as zeros. Missing calls set none."""
     spare = np.zeros((1, packed.shape[1] + 8), np.uint8)
     for variant in range(len(packed)):
-        source, start = _with_slack(packed, variant, spare)
+        source, start = with_slack(packed, variant, spare)
         for half in range((n_samples + 31) // 32):
             codes = load_word(source, start + 8 * half)
             present = np.uint64((1 << min(32, n_samples - 32 * half)) - 1)

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.kernels.combinations import ROW, Panel, Walk, next_tables
-from pipelines.kernels.jit import inlined
-from pipelines.kernels.lanes import FLOATS, borrowing_kernel, reinterpret, to_floats
+from pipelines.kernels.jit import borrowing_kernel, inlined
+from pipelines.kernels.lanes import FLOATS, convert, reinterpret
 from pipelines.kernels.simd import load, splat, store
 
 Floats = NDArray[np.float64]
@@ -37,7 +37,7 @@ def _log2(ratio: Any) -> Any:
     bits = reinterpret(ratio, np.uint32) + (_ONE - _ROOT_HALF)
     x = reinterpret((bits & 0x007FFFFF) + _ROOT_HALF, np.float32) - 1
     high = (((x * _LOG2[8] + _LOG2[7]) * x + _LOG2[6]) * x + _LOG2[5]) * x + _LOG2[4]
-    return ((((high * x + _LOG2[3]) * x + _LOG2[2]) * x + _LOG2[1]) * x + _LOG2[0]) * x + to_floats((bits >> 23) - 127)
+    return ((((high * x + _LOG2[3]) * x + _LOG2[2]) * x + _LOG2[1]) * x + _LOG2[0]) * x + convert((bits >> 23) - 127)
 
 
 @inlined

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.kernels.combinations import ROW, Panel, Walk, next_tables
-from pipelines.kernels.jit import inlined
-from pipelines.kernels.lanes import FLOATS, at_least, borrowing_kernel, lowest_bit, reinterpret, to_floats
+from pipelines.kernels.jit import borrowing_kernel, inlined
+from pipelines.kernels.lanes import FLOATS, at_least, convert, reinterpret
 from pipelines.kernels.simd import load, splat
+from pipelines.kernels.words import lowest_bit
 
 Floats = NDArray[np.float64]
 
@@ -56,7 +57,7 @@ def _n_log2_n(count: Any) -> Any:
     bits = reinterpret(count, np.uint32)
     x = reinterpret((bits & 0x007FFFFF) | 0x3F800000, np.float32)
     mantissa = ((((x * _LOG2[5] + _LOG2[4]) * x + _LOG2[3]) * x + _LOG2[2]) * x + _LOG2[1]) * x + _LOG2[0]
-    return count * (to_floats((bits >> 23) - 127) + mantissa)
+    return count * (convert((bits >> 23) - 127) + mantissa)
 
 
 @inlined
@@ -88,7 +89,7 @@ def _screen(counts: NDArray[np.float32], lane: int, limits: tuple[float, float, 
         # A cell's K2 exceeds its loss by at least log(1 + n / 2) / 2, and a float's bits underrate its logarithm.
         logs += (reinterpret((controls + cases) * 0.5 + 1, np.uint32) - 0x3F800000) >> 8
     fall = _cell_loss(all_controls, all_cases) - loss + slack
-    front = at_least(fall, (all_controls + all_cases) * information) | at_least(fall, to_floats(logs) * 2.0**-16 + gain)
+    front = at_least(fall, (all_controls + all_cases) * information) | at_least(fall, convert(logs) * 2.0**-16 + gain)
     # The model without the interaction fits at least as well as the variants do with any one left out.
     top = at_least(fall, splat(np.float32(least_fall)))
     stride = 1

@@ -22,3 +22,8 @@ def kernel(function: F) -> F:
 def inlined(function: F) -> F:
     """A helper of kernels in the same file. Vectors stay in registers across it."""
     return cast(F, numba.njit(forceinline=True, error_model="numpy", fastmath=_FAST_MATH)(function))
+
+
+def borrowing_kernel(function: F) -> F:
+    """A kernel that allocates nothing and counts no references, for which its threads would contend."""
+    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))

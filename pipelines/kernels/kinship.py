@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.kernels.genotypes import LOW_BITS, Bytes, Indices, _with_slack
+from pipelines.kernels.genotypes import LOW_BITS, Bytes, Indices, with_slack
 from pipelines.kernels.jit import inlined, kernel
 from pipelines.kernels.simd import VECTOR_BYTES, load, popcount, splat, store, total
 
@@ -35,7 +35,7 @@ def transpose(packed: Bytes, columns: Indices, rows: Indices, first_vector: int,
     for word in range(-(-len(columns) // VECTOR_VARIANTS) * _LANES):
         for bit in range(64):
             if 64 * word + bit < len(columns):
-                source, start = _with_slack(packed, columns[64 * word + bit], spare)
+                source, start = with_slack(packed, columns[64 * word + bit], spare)
                 for lane in range(0, words, _LANES):
                     store(square, bit * words + lane, load(source, start + 8 * lane, np.uint64))
             else:

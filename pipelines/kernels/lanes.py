@@ -1,23 +1,14 @@
-"""What the combination kernels need beyond `simd`: conversions between lane types, and lane masks."""
+"""Conversions between the lane types of `simd` vectors, and comparisons lane by lane."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
-import numba
 from llvmlite import ir
 from numba import types
 
-from pipelines.kernels.simd import Vector, intrinsic
-
-F = TypeVar("F", bound=Callable[..., Any])
+from pipelines.kernels.simd import Vector, broadcast, intrinsic
 
 FLOATS = 16
 """float32 lanes in a vector."""
-
-
-def borrowing_kernel(function: F) -> F:
-    """A kernel that allocates nothing and counts no references, for which its threads would contend."""
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
 
 
 @intrinsic
@@ -27,13 +18,6 @@ def reinterpret(typing: Any, vector: Any, dtype: Any) -> Any:
     return result(vector, dtype), lambda context, builder, _, values: builder.bitcast(
         values[0], context.get_value_type(result)
     )
-
-
-@intrinsic
-def to_floats(typing: Any, vector: Any) -> Any:
-    """32-bit integer lanes, read as signed, converted to float32."""
-    result = Vector(types.float32)
-    return result(vector), lambda context, builder, _, values: builder.sitofp(values[0], context.get_value_type(result))
 
 
 @intrinsic
@@ -61,6 +45,33 @@ def at_least(typing: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic
-def lowest_bit(typing: Any, word: Any) -> Any:
-    """The position of the lowest set bit of a 64-bit integer that is not zero."""
-    return types.int64(word), lambda _, builder, __, values: builder.cttz(values[0], ir.IntType(1)(1))
+def pick(typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    """In each lane, `then if left < right else otherwise`. All but the float vector `left` may be scalars."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = [broadcast(context, builder, *pair, left) for pair in zip(values, signature.args, strict=True)]
+        return builder.select(builder.fcmp_ordered("<", lanes[0], lanes[1]), lanes[2], lanes[3])
+
+    return left(left, right, then, otherwise), generate
+
+
+@intrinsic
+def nan_lanes(typing: Any, vector: Any) -> Any:
+    """An integer with the bit of each lane that is NaN."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_unordered("uno", values[0], values[0]), ir.IntType(vector.lanes))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.uint64(vector), generate
+
+
+@intrinsic
+def convert(typing: Any, vector: Any) -> Any:
+    """float32 lanes to int32, rounding towards zero, or 32-bit integer lanes, read as signed, to float32."""
+    result = Vector(types.int32 if vector.is_float else types.float32)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return (builder.fptosi if vector.is_float else builder.sitofp)(values[0], context.get_value_type(result))
+
+    return result(vector), generate

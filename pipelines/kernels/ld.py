@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.kernels.genotypes import LOW_BITS, Bytes, Indices
-from pipelines.kernels.jit import inlined, kernel
-from pipelines.kernels.lanes import borrowing_kernel
+from pipelines.kernels.jit import borrowing_kernel, inlined, kernel
 from pipelines.kernels.simd import VECTOR_BYTES, load, popcount, splat, store, total
 from pipelines.kernels.vector_math import aligned_zeros
 

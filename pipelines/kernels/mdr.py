@@ -4,8 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.kernels.combinations import Panel, Walk, next_tables
-from pipelines.kernels.jit import inlined
-from pipelines.kernels.lanes import borrowing_kernel
+from pipelines.kernels.jit import borrowing_kernel, inlined
 
 Floats = NDArray[np.float64]
 

@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.kernels.genotypes import LOW_BITS, Bytes, Indices, _with_slack
+from pipelines.kernels.genotypes import LOW_BITS, Bytes, Indices, with_slack
 from pipelines.kernels.jit import inlined, kernel
-from pipelines.kernels.simd import VECTOR_BYTES, load, load_word, popcount, store
+from pipelines.kernels.simd import VECTOR_BYTES, load, popcount, store
+from pipelines.kernels.words import load_word
 
 _NIBBLE_ONES = np.uint64(0x1111111111111111)
 _LOW_NIBBLES = np.uint64(0x0F0F0F0F0F0F0F0F)
@@ -30,7 +31,7 @@ def count_by_sample(packed: Bytes, columns: Indices) -> NDArray[np.int32]:
     octets = np.zeros((8, width), np.uint8)
     totals = np.zeros((8, width), np.int32)
     for position in range(len(columns)):
-        source, start = _with_slack(packed, columns[position], spare)
+        source, start = with_slack(packed, columns[position], spare)
         for offset in range(0, width, VECTOR_BYTES):
             codes = load(source, start + offset, np.uint64)
             differing = codes ^ (codes >> 1)
@@ -67,7 +68,7 @@ def sum_where_missing(packed: Bytes, columns: Indices, weights: NDArray[np.float
     spare = np.zeros((1, 8 * words), np.uint8)
     out = np.zeros(32 * words)
     for position in range(len(columns)):
-        source, start = _with_slack(packed, columns[position], spare)
+        source, start = with_slack(packed, columns[position], spare)
         for word in range(words):
             codes = load_word(source, start + 8 * word)
             missing = codes & ~(codes >> np.uint64(1)) & LOW_BITS

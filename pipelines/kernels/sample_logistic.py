@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.kernels import fit_codes as codes
-from pipelines.kernels.jit import inlined
-from pipelines.kernels.lanes import borrowing_kernel, lowest_bit
-from pipelines.kernels.simd import load, load_word, splat, store, total
-from pipelines.kernels.vector_math import aligned_zeros, convert, decay, nan_lanes, pick
+from pipelines.kernels.jit import borrowing_kernel, inlined
+from pipelines.kernels.lanes import convert, nan_lanes, pick
+from pipelines.kernels.simd import load, splat, store, total
+from pipelines.kernels.vector_math import aligned_zeros, decay
+from pipelines.kernels.words import load_word, lowest_bit
 
 Singles = NDArray[np.float32]
 Floats = NDArray[np.float64]

@@ -42,7 +42,7 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
 register_model(Vector)(_VectorModel)
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, vector: Vector) -> Any:
+def address_of(context: Any, builder: Any, array_type: Any, array: Any, index: Any, vector: Vector) -> Any:
     element = builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
     return builder.bitcast(element, context.get_value_type(vector).as_pointer())
 
@@ -52,7 +52,7 @@ def _call(builder: Any, name: str, returns: Any, arguments: list[Any], fastmath:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments, fastmath=fastmath)
 
 
-def _broadcast(context: Any, builder: Any, value: Any, value_type: Any, vector: Vector) -> Any:
+def broadcast(context: Any, builder: Any, value: Any, value_type: Any, vector: Vector) -> Any:
     if isinstance(value_type, Vector):
         return value
     blank = ir.Constant(context.get_value_type(vector), ir.Undefined)
@@ -66,19 +66,9 @@ def load(typing: Any, array: Any, index: Any, dtype: Any) -> Any:
     vector = Vector(dtype.instance_type)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, values[0], values[1], vector), align=1)
+        return builder.load(address_of(context, builder, array, values[0], values[1], vector), align=1)
 
     return vector(array, types.intp, dtype), generate
-
-
-@intrinsic
-def load_word(typing: Any, array: Any, index: Any) -> Any:
-    """The 8 bytes from a contiguous array's flat `index` on, as one uint64."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, values[0], values[1], types.uint64), align=1)
-
-    return types.uint64(array, types.intp), generate
 
 
 @intrinsic
@@ -86,7 +76,7 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write a vector's bytes at a contiguous array's flat `index`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        builder.store(values[2], _address(context, builder, array, values[0], values[1], vector), align=1)
+        builder.store(values[2], address_of(context, builder, array, values[0], values[1], vector), align=1)
         return context.get_dummy_value()
 
     return types.none(array, types.intp, vector), generate
@@ -96,7 +86,7 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
 def splat(typing: Any, value: Any) -> Any:
     """A vector with `value` in every lane, typed like it: `splat(np.float32(0))`."""
     vector = Vector(value)
-    return vector(value), lambda context, builder, _, values: _broadcast(context, builder, values[0], value, vector)
+    return vector(value), lambda context, builder, _, values: broadcast(context, builder, values[0], value, vector)
 
 
 @intrinsic
@@ -125,7 +115,7 @@ def _define(symbols: tuple[Any, Any], on_integers: str | None, on_floats: str | 
     @intrinsic
     def apply(typing: Any, left: Any, right: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            operands = values[0], _broadcast(context, builder, values[1], right, left)
+            operands = values[0], broadcast(context, builder, values[1], right, left)
             if left.is_float:
                 return getattr(builder, str(on_floats))(*operands, flags=_FAST)
             return getattr(builder, str(on_integers))(*operands)

@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.kernels.jit import inlined, kernel
-from pipelines.kernels.lanes import lowest_bit
-from pipelines.kernels.simd import VECTOR_BYTES, load, load_word, store
-from pipelines.kernels.vector_math import leading_zeros, store_word
+from pipelines.kernels.simd import VECTOR_BYTES, load, store
+from pipelines.kernels.words import leading_zeros, load_word, lowest_bit, store_word
 
 Bytes = NDArray[np.uint8]
 Places = NDArray[np.int64]

@@ -19,7 +19,6 @@ from pipelines.tasks.train import NameOrRecipe, TrainTask
 Experiment = Literal["windows", "chromosomes"]
 Chromosome = Annotated[str, Field(coerce_numbers_to_str=True)]
 
-_QC_SHARE = 0.05
 _PRINTED = ("condition", "candidate", "variants", "features", "auc", "auc_low", "auc_high")
 
 
@@ -62,18 +61,19 @@ class ArtefactsTask(Task, Roles):
 
     def run(self, inputs: Inputs, out: Path, runtime: Runtime) -> Result:
         from pipelines.artefacts import Experiments
+        from pipelines.checked import SHARE_OF_A_JOB, check_subjects
         from pipelines.report.artefacts import chromosomes_section, windows_section
         from pipelines.report.page import write_page
-        from pipelines.study import check_subjects
 
         recipe = self._as_training().resolved_recipe()
-        subjects, _, checks = check_subjects(assign_roles(inputs.dataset, self), recipe, runtime.part(0, _QC_SHARE))
-        features, experiments = subjects.cohort.features, Experiments.on(subjects, recipe, self.seed)
+        checked = check_subjects(assign_roles(inputs.dataset, self), recipe, runtime.part(0, SHARE_OF_A_JOB))
+        subjects = checked.subjects
+        features, experiments = subjects.cohort.features, Experiments.on(checked, recipe, self.seed)
         skipped = self._obstacles(features)
         possible = [name for name in dict.fromkeys(self.experiments) if name not in skipped]
         sections: dict[str, Finding] = {}
         for index, name in enumerate(possible):
-            part = runtime.part(_QC_SHARE, 1).part(index / len(possible), (index + 1) / len(possible))
+            part = runtime.part(SHARE_OF_A_JOB, 1).part(index / len(possible), (index + 1) / len(possible))
             if name == "windows":
                 sections[name] = windows_section(experiments.windows(self.window, part), self.window)
             else:
@@ -84,7 +84,7 @@ class ArtefactsTask(Task, Roles):
         if subjects.cohort.covariates:
             notes.append("The covariates were left out, since they would predict under every condition.")
         notes.append(f"Every figure is on the same {len(experiments.split.test):,} test rows, with a 95% interval.")
-        page = [*sections.values(), Finding("Data", "\n".join(notes)), *checks]
+        page = [*sections.values(), Finding("Data", "\n".join(notes)), *checked.findings]
         write_page(out / "report.html", f"genorisk: artefact experiments with {recipe.name}", page)
         results = {name: section.as_json() for name, section in sections.items()}
         write_json(out / "artefacts.json", {"recipe": recipe.name, "seed": self.seed, **results, "skipped": skipped})

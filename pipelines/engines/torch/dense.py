@@ -147,7 +147,7 @@ def _random(n_inputs: int, n_outputs: int) -> nn.Linear:
 
 
 def _pretrained(layer: Layer) -> nn.Linear:
-    linear = nn.Linear(*layer.weights.shape[::-1], device="meta")
+    linear = nn.Linear(layer.weights.shape[1], len(layer.biases), device="meta")
     cpu = torch.device("cpu")
     linear.load_state_dict({"weight": as_tensor(layer.weights, cpu), "bias": as_tensor(layer.biases, cpu)}, assign=True)
     return linear
