@@ -1,3 +1,17 @@
-from app.cli.main import main
+"""The process behind the `genorisk` command."""
 
-main()
+import atexit
+import gc
+
+
+def start() -> None:
+    # Imports make many objects and little garbage. Looking through them, now and at exit, slows every short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    from app.cli.main import main
+
+    main()
+
+
+if __name__ == "__main__":
+    start()

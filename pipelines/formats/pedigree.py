@@ -38,7 +38,8 @@ def read_pedigree(file: str, rows: Sequence[tuple[int, Sequence[str]]]) -> tuple
         raise InputError(f"{file}, line {unnamed[0]}: the sample id is empty.")
     family, ids, father, mother, sex, *outcomes = zip(*(cells for _, cells in rows), strict=True)
     family_ids, fathers, mothers = (as_texts([name or UNKNOWN for name in part]) for part in (family, father, mother))
-    sexes = np.array([SEXES.get(plain_value(value), 0) for value in sex], np.int8)
+    sex_codes = {value: SEXES.get(plain_value(value), 0) for value in set(sex)}
+    sexes = np.array([sex_codes[value] for value in sex], np.int8)
     names = ["phenotype", *(f"column{place + 1}" for place in range(PEDIGREE_FIELDS, len(first)))]
     traits = {
         name: Trait(as_texts(values), file, plink_coded=True, in_data=True)
