@@ -48,7 +48,7 @@ class Optimiser(Settings):
     optimiser: Method | None = None
     """torch: adam by default."""
     learning_rate: Rate | None = None
-    """torch: 0.001 by default, and less for a layer with many inputs."""
+    """torch: by default up to 0.005, and less with many inputs."""
     batch_size: Annotated[int, Field(ge=1)] | None = None
     """torch: rows per step. H2O takes a step after every row."""
     l1: float = Field(0, ge=0)

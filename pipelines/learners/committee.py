@@ -22,8 +22,8 @@ from pipelines.fitted.network import Layer
 from pipelines.fitted.scaling import Scaling
 from pipelines.learners.learner import Fitted, Learner
 from pipelines.runtime import Runtime
+from pipelines.stats.components import leading_components
 from pipelines.stats.differential_expression import Differences, Screen
-from pipelines.stats.gene_components import leading_components
 
 _FEWEST_GROUPS = 3
 _GENES_SHOWN = 100

@@ -9,7 +9,6 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from pipelines.data.training import Training
-from pipelines.engines.autoencoder_start import principal_start
 from pipelines.engines.network_settings import AutoencoderSettings, ClassifierSettings, Dropout, Engine, Rate, Width
 from pipelines.engines.trainer import Trainer, open_trainer
 from pipelines.findings import Finding, Row
@@ -20,6 +19,7 @@ from pipelines.learners.classifier import Classifier
 from pipelines.learners.learner import Fitted, Learner, inputs_of
 from pipelines.runtime import Runtime
 from pipelines.schema import OneOrMore
+from pipelines.stats.autoencoder_start import principal_start
 
 _PRETRAINING_SHARE = 0.25
 

@@ -34,6 +34,11 @@ def keys_of(h2o_address):
     return keys_of
 
 
+def first_of(board):
+    """The learner's candidate, whether or not it beats the covariates alone."""
+    return next(iter(board.candidates.values()))
+
+
 def baseline(**overrides):
     return load_preset("preterm-baseline").overridden({"thresholds": 0.05, "epochs": 3, **overrides})
 
@@ -77,7 +82,7 @@ def test_an_interrupt_stops_training_and_removes_its_keys(training, h2o_address,
 
 def test_a_fixed_number_of_epochs_gives_one_history_row_each(training, h2o_address):
     board = fit_recipe(baseline(epochs=12, patience=0), training, Runtime(h2o=h2o_address))
-    history = board.candidates[board.best].history
+    history = first_of(board).history
     assert [row["epoch"] for row in history] == list(range(1, 13))
     assert set(history[0]) == {"epoch", "training_logloss", "training_auc", "validation_logloss", "validation_auc"}
 
@@ -94,7 +99,7 @@ def test_the_papers_own_optimiser_settings_are_used(training, h2o_address):
     slow, fast = (
         fit_recipe(baseline(**paper, rate=rate), training, Runtime(h2o=h2o_address)) for rate in (1e-9, 0.005)
     )
-    losses = [board.candidates[board.best].history[-1]["training_logloss"] for board in (slow, fast)]
+    losses = [first_of(board).history[-1]["training_logloss"] for board in (slow, fast)]
     assert losses[1] < losses[0] - 0.1
 
 
@@ -121,7 +126,7 @@ def test_the_mojo_scores_raw_values_like_the_model(recipe, training, h2o_address
     import h2o
 
     board = fit_recipe(recipe, training, Runtime(h2o=h2o_address))
-    candidate = board.candidates[board.best]
+    candidate = first_of(board)
     model, people = replace(candidate.model, threshold=0.3), candidate.training.validation
     write_mojo(model, tmp_path / "model.mojo.zip", Runtime(h2o=h2o_address))
 

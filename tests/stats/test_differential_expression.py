@@ -4,8 +4,8 @@ from scipy.stats import f_oneway, false_discovery_control
 from sklearn.decomposition import PCA
 
 from pipelines.data.matrix import DenseMatrix, PackedMatrix
+from pipelines.stats.components import leading_components
 from pipelines.stats.differential_expression import Screen, analyse_variance
-from pipelines.stats.gene_components import leading_components
 
 
 @pytest.mark.parametrize("classes", [2, 4])

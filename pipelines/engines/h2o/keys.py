@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from datetime import UTC, datetime
 
 from pipelines.engines.h2o.connection import Connection
 from pipelines.errors import EngineError
@@ -21,7 +22,7 @@ def working_prefix(job: str) -> str:
 
 def finished_key(job: str, name: str) -> str:
     """Readable in Flow, and sorted by age."""
-    return f"{_FINISHED}{time.strftime('%Y%m%d_%H%M%S', time.gmtime())}_{_safe(name)}_{_safe(job)}"
+    return f"{_FINISHED}{datetime.now(UTC):%Y%m%d_%H%M%S.%f}_{_safe(name)}_{_safe(job)}"
 
 
 def _safe(text: str) -> str:

@@ -17,8 +17,8 @@ from pipelines.fitted.network import Activation, Layer, Network, sigmoid_as_tanh
 from pipelines.runtime import Runtime
 
 _ACTIVATIONS: dict[Activation, Callable[[], nn.Module]] = {"rectifier": nn.ReLU, "tanh": nn.Tanh}
-_DEFAULT_RATE = 1e-3
-_WIDEST_AT_FULL_RATE = 256
+_RATES = 1e-3, 5e-3
+_STEP_PER_UNIT = 0.256
 _DEFAULT_BATCH = 64
 
 
@@ -119,19 +119,20 @@ def sparsity(codes: Tensor, target: float, activation: Activation) -> Tensor:
     return (torch.xlogy(target, target / means) + (1 - target) * torch.log((1 - target) / (1 - means))).sum()
 
 
-def _optimiser(
-    linears: Sequence[nn.Linear],
-    settings: Optimiser,
-) -> torch.optim.Optimizer:
-    """Adam moves every weight about as far, so by default a layer with more inputs takes smaller steps."""
+def _optimiser(linears: Sequence[nn.Linear], settings: Optimiser) -> torch.optim.Optimizer:
+    """Adam moves every weight about as far, so by default a layer with more inputs takes smaller steps.
+
+    A network of few inputs can take larger ones throughout, as it is slow to overfit.
+    """
+    highest = min(max(_STEP_PER_UNIT / linears[0].in_features, _RATES[0]), _RATES[1])
     groups = [
         {
             "params": list(linear.parameters()),
-            "lr": settings.learning_rate or _DEFAULT_RATE * min(1.0, _WIDEST_AT_FULL_RATE / linear.in_features),
+            "lr": settings.learning_rate or min(highest, _STEP_PER_UNIT / linear.in_features),
         }
         for linear in linears
     ]
-    return make_optimiser(settings.optimiser or "adam", groups, _DEFAULT_RATE, settings.l2)
+    return make_optimiser(settings.optimiser or "adam", groups, highest, settings.l2)
 
 
 def _l1(linears: Sequence[nn.Linear], settings: Optimiser) -> Tensor:

@@ -8,8 +8,7 @@ import numpy as np
 
 from pipelines.fitted.form import Values
 from pipelines.fitted.network import Activation, Layer
-
-_NEGLIGIBLE_VARIANCE = 1e-10
+from pipelines.stats.components import principal_axes
 
 
 def principal_start(inputs: Values, width: int, activation: Activation, seed: int) -> tuple[Layer, Layer]:
@@ -17,18 +16,10 @@ def principal_start(inputs: Values, width: int, activation: Activation, seed: in
     means = inputs.mean(axis=0)
     # Two rectifiers of opposite sign pass one direction whole.
     n_directions = (width + 1) // 2 if activation == "rectifier" else width
-    components = _leading_components(inputs - means, n_directions)
+    components, _ = principal_axes(inputs - means, n_directions)
     # Mixed, so that every unit has about the same variance.
     mixing = np.linalg.qr(np.random.default_rng(seed).normal(size=(n_directions, len(components))))[0]
     weights = mixing @ components
     if activation == "rectifier":
         weights = np.vstack([weights, -weights])[:width]
     return Layer(weights, -weights @ means, activation), Layer(weights.T, means)
-
-
-def _leading_components(centred: Values, count: int) -> Values:
-    """(components, inputs), orthonormal; fewer than `count` if the rank is lower."""
-    is_wide = centred.shape[1] > len(centred)
-    variances, vectors = np.linalg.eigh(centred @ centred.T if is_wide else centred.T @ centred)
-    kept = np.flatnonzero(variances > _NEGLIGIBLE_VARIANCE * max(variances[-1], 1))[-count:]
-    return (vectors[:, kept] / np.sqrt(variances[kept])).T @ centred if is_wide else vectors[:, kept].T
