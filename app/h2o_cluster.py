@@ -154,6 +154,8 @@ class LocalCluster:
             "-XX:+UseParallelGC",
             "-XX:+ExitOnOutOfMemoryError",
             "-XX:-UsePerfData",
+            # H2O takes the sign of every weight at every step, and Java 17's intrinsic for that branches on it.
+            *("-XX:+IgnoreUnrecognizedVMOptions", "-XX:+UnlockDiagnosticVMOptions", "-XX:-UseSignumIntrinsic"),
             f"-Djava.io.tmpdir={self._folder}",
             "-Dsys.ai.h2o.telemetry.disabled=true",
             *("-jar", _jar()),

@@ -14,6 +14,8 @@ def principal_axes(centred: Values, most: int) -> tuple[Values, Values]:
     """
     from scipy.linalg import eigh
 
+    if not centred.any():
+        return np.empty((0, centred.shape[1])), np.empty(0)
     wide = centred.shape[0] < centred.shape[1]
     products = centred @ centred.T if wide else centred.T @ centred
     squares, vectors = eigh(products, subset_by_index=(max(0, len(products) - most), len(products) - 1))

@@ -13,6 +13,6 @@ def test_preterm_predicts_mice_of_unseen_families(service, shared_data, label, l
     assert job["state"] == "succeeded", job["error"]
     metrics = service.call("GET", f"/jobs/{job['id']}/metrics").json()
     [best] = [model for model in metrics["models"] if model["name"] == metrics["best"]]
-    print(best, metrics["seconds"])
+    print({model["name"]: (model["test"]["auc"], model["test"]["logloss"]) for model in metrics["models"]})
     assert best["test"]["auc"] >= least_auc
     assert best["test"]["logloss"] < 0.69
