@@ -30,7 +30,7 @@ def test_a_setting_is_reached_by_any_unambiguous_end_of_its_path():
         ("epochs=3", "ambiguous.*pretraining.epochs.*classifier.epochs"),
         ("epocs=3", "no setting 'epocs'.*classifier.epochs"),
         ("classifier.dropout=1.5", "dropout: Input should be less than 1"),
-        ("classifier.rate=0.005", "ADADELTA would ignore rate"),
+        ("pretraining.rate=0.005", "ADADELTA would ignore rate"),
         ("widths=50,100", "smaller than the one before"),
         ("widths", "expected KEY=VALUE"),
     ],

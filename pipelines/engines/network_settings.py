@@ -35,6 +35,7 @@ class Optimiser(Settings):
     epsilon: Rate | None = None
     """H2O: ADADELTA's first steps are about the square root of this. 1e-8 by default, and less with many inputs."""
     rate: Rate | None = None
+    """H2O: 0.005 by default, and less with many inputs."""
     rate_annealing: Annotated[float, Field(ge=0)] | None = None
     """H2O: after n rows the rate is divided by 1 + n * rate_annealing."""
     rate_decay: Rate | None = None
@@ -79,6 +80,8 @@ class ClassifierSettings(Optimiser):
     dropout: Dropout = 0.1
     """Dropout on each hidden layer."""
     input_dropout: Dropout = 0.0
+    emphasis: float = Field(0, ge=0, le=4)
+    """Inputs are scaled by their correlation with the outcome to this power, lest weak ones drown the strong."""
     epochs: int = Field(100, ge=0, le=100_000)
     """The most passes over the training rows. The best one on validation rows is kept."""
     patience: int = Field(5, ge=0)

@@ -1,9 +1,10 @@
 """Imputation and scaling with constants from the training rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pipelines.data.training import Labels
 from pipelines.fitted.form import Form, Values
 
 
@@ -33,6 +34,16 @@ class Scaling(Form):
         low, high = np.fmin(np.fmin.reduce(values), means), np.fmax(np.fmax.reduce(values), means)
         turned = high - means < means - low
         return cls(means, np.where(turned, high, low), np.where(turned, -1, 1) * _reciprocal(high - low))
+
+    def emphasising(self, values: Values, labels: Labels, power: float) -> "Scaling":
+        """Each column stretched by its correlation with the classes to this power; 1 on average, in the square."""
+        if not power:
+            return self
+        scaled = self.apply(values)
+        scaled -= scaled.mean(axis=0)
+        between = sum((labels == label).mean() * scaled[labels == label].mean(axis=0) ** 2 for label in set(labels))
+        weights = (between * _reciprocal(scaled.var(axis=0))) ** (power / 2)
+        return replace(self, factor=self.factor * weights / (np.sqrt((weights**2).mean()) or 1))
 
     def apply(self, values: Values) -> Values:
         return (np.where(np.isnan(values), self.fill, values) - self.offset) * self.factor

@@ -19,7 +19,7 @@ class Classifier(Learner, ClassifierSettings):
 
     def fit(self, training: Training, runtime: Runtime) -> list[Fitted]:
         inputs, validation = inputs_of(training)
-        scaling = Scaling.standard(inputs)
+        scaling = Scaling.standard(inputs).emphasising(inputs, training.labels, self.emphasis)
         with open_trainer(self.engine, runtime) as trainer:
             scaled = scaling.apply(inputs), scaling.apply(validation)
             network, history = trainer.classifier(training, scaled, self, runtime, name=self.shape)

@@ -34,7 +34,7 @@ class InteractionNetwork(Learner, ClassifierSettings):
 
     def fit(self, training: Training, runtime: Runtime) -> list[Fitted]:
         inputs, validation = inputs_of(training)
-        scaling = Scaling.standard(inputs)
+        scaling = Scaling.standard(inputs).emphasising(inputs, training.labels, self.emphasis)
         stack = self._starting_layers(inputs.shape[1], np.random.default_rng(training.seed))
         with open_trainer(self.engine, runtime) as trainer:
             scaled = scaling.apply(inputs), scaling.apply(validation)

@@ -60,7 +60,7 @@ class StackedAutoencoder(Learner):
             return [replace(fitted, findings=(note,)) for fitted in plain]
 
         # A rectifier reconstructs only values from 0 up, but fine-tuning is far steadier on centred ones.
-        unit_range = Scaling.unit_range(inputs)
+        unit_range = Scaling.unit_range(inputs).emphasising(inputs, training.labels, self.classifier.emphasis)
         centred = replace(unit_range, offset=unit_range.fill)
         scaled = centred.apply(inputs), centred.apply(validation)
         fine_tuning = runtime.part(_PRETRAINING_SHARE, 1)

@@ -94,7 +94,7 @@ def test_a_recipe_file_is_run_and_the_seed_repeats_it(genorisk, small_files, tmp
         (("--recipe", "absent.toml"), "absent.toml"),
         (("--folds", "1"), "folds: Input should be greater than or equal to 2"),
         (("--seed", "many"), "seed: Input should be a valid integer"),
-        (("--set", "classifier.rate=0.005"), "ADADELTA would ignore rate"),
+        (("--set", "pretraining.rate=0.005"), "ADADELTA would ignore rate"),
         (("--label", "status"), "'status'"),
         (("--phenotypes", "absent.tsv"), "absent.tsv"),
     ],

@@ -77,3 +77,11 @@ def test_with_fewer_inputs_than_any_width_a_plain_classifier_is_trained(training
     )
     assert fitted.name == "4x10"
     assert "none was pretrained" in fitted.findings[0].text
+
+
+def test_emphasis_scales_each_input_by_its_squared_correlation_with_the_outcome(training):
+    inputs = inputs_of(training)[0]
+    plain = Scaling.standard(inputs)
+    squares = np.array([np.corrcoef(column, training.labels)[0, 1] ** 2 for column in plain.apply(inputs).T])
+    stretch = plain.emphasising(inputs, training.labels, 2).factor / plain.factor
+    np.testing.assert_allclose(stretch, squares / np.sqrt((squares**2).mean()), rtol=1e-6)

@@ -20,7 +20,8 @@ from pipelines.runtime import Runtime
 _AGREEMENT = 1e-4
 """H2O sums in single precision."""
 
-_EPSILON = 1e-8
+_EPSILON, _RATE = 1e-8, 0.005
+"""H2O's own defaults."""
 
 _ALWAYS = {
     # A classifier and an autoencoder would standardise differently, and a missing value become 0.
@@ -161,6 +162,8 @@ def _optimiser(settings: Optimiser, n_inputs: int, *, pretrained: bool) -> dict[
     if settings.adaptive_rate and settings.epsilon is None:
         # Every weight of a unit moves about equally far, so a wide layer at H2O's default overshoots within an epoch.
         values["epsilon"] = min(_EPSILON, _EPSILON * (20 if pretrained else 500) / n_inputs)
+    if not settings.adaptive_rate and settings.rate is None:
+        values["rate"] = min(_RATE, 2 / n_inputs)
     if settings.momentum_ramp is not None and settings.momentum_ramp <= 1:
         # The ramp is over after one row. H2O would extrapolate it backwards: the paper's 1e-6 gives a momentum of 5e5.
         values |= {"momentum_start": settings.momentum_stable, "momentum_ramp": None}
