@@ -64,6 +64,14 @@ def test_only_the_most_recent_models_stay_in_flow(training, h2o_address, keys_of
     assert (len(keys_of(older)), len(keys_of(newer))) == (0, 1)
 
 
+def test_folds_that_finish_together_do_not_trip_over_each_others_keys(training, h2o_address, keys_of, monkeypatch):
+    monkeypatch.setattr("pipelines.threads._chosen_count", 4)
+    runtime = Runtime(h2o=h2o_address, flow_name="crowd")
+    recipe = baseline(thresholds=[0.01 + step / 1000 for step in range(16)], epochs=1)
+    assert len(fit_recipe(recipe, training, runtime).candidates) == 17
+    assert all(key.startswith("genorisk_model_") for key in keys_of(runtime))
+
+
 def test_an_interrupt_stops_training_and_removes_its_keys(training, h2o_address, keys_of):
     polls = []
 

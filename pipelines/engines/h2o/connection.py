@@ -18,6 +18,11 @@ VERSION = "3.46.0.11"
 _TIMEOUT = httpx.Timeout(300, connect=10)
 _POLL_TIMEOUT_SECONDS = 60
 _HEALTH_CHECK_SECONDS = 10
+_LISTING_ATTEMPTS = 10
+
+
+class Refused(EngineError):
+    """H2O answered, with an error."""
 
 
 class Connection:
@@ -69,14 +74,19 @@ class Connection:
             raise EngineError(f"H2O at {self._url} refused the user name and password.")
         if response.is_error:
             is_json = "json" in response.headers.get("content-type", "")
-            raise EngineError(
-                f"H2O refused {endpoint}: {response.json().get('msg') if is_json else response.text[:500]}"
-            )
+            raise Refused(f"H2O refused {endpoint}: {response.json().get('msg') if is_json else response.text[:500]}")
         return response
 
     def keys(self, kind: Literal["Models", "Frames"]) -> list[str]:
-        listing = self.call(f"GET /3/{kind}")[kind.lower()]
-        return [entry[f"{kind.lower()[:-1]}_id"]["name"] for entry in listing]
+        attempts_left = _LISTING_ATTEMPTS
+        while True:
+            try:
+                listing = self.call(f"GET /3/{kind}")[kind.lower()]
+                return [entry[f"{kind.lower()[:-1]}_id"]["name"] for entry in listing]
+            except Refused:
+                # A listing fails as a whole if another fold or job removes a key while it is being made.
+                if not (attempts_left := attempts_left - 1):
+                    raise
 
     def wait_for(self, job: Mapping[str, Any], on_poll: Callable[[float], None]) -> None:
         """Block until an H2O job is done. `on_poll` gets its progress, and may raise to give up."""

@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from pipelines.engines.h2o.connection import Connection
-from pipelines.errors import EngineError
+from pipelines.engines.h2o.connection import Connection, Refused
 from pipelines.runtime import H2OAddress
 
 MODELS_KEPT_IN_FLOW = 24
@@ -48,13 +47,14 @@ def stop_and_remove(connection: Connection, is_ours: Callable[[str], bool]) -> N
 
 
 def retire_old_models(connection: Connection) -> None:
-    finished = sorted(key for key in connection.keys("Models") if key.startswith(_FINISHED))
-    remove_keys(connection, finished[:-MODELS_KEPT_IN_FLOW])
+    with suppress(Refused):  # housekeeping must not cost a job its model; the next one tries again
+        finished = sorted(key for key in connection.keys("Models") if key.startswith(_FINISHED))
+        remove_keys(connection, finished[:-MODELS_KEPT_IN_FLOW])
 
 
 def remove_keys(connection: Connection, keys: Iterable[str]) -> None:
     for key in keys:
-        with suppress(EngineError):  # another job may be removing the same key
+        with suppress(Refused):  # another job may be removing the same key
             connection.call(f"DELETE /3/DKV/{key}", {"cascade": True})
 
 
