@@ -49,6 +49,7 @@ def measure(*commands: Command, repeats: int = 1) -> Measurement:
 
 
 def _run(command: Command) -> Measurement:
+    os.sync()  # or the writing of an earlier run's output would be charged to this one
     with tempfile.TemporaryFile() as output:
         started = time.perf_counter()
         process = psutil.Popen([str(part) for part in command], stdout=output, stderr=subprocess.STDOUT)

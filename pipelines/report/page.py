@@ -41,7 +41,9 @@ def charts_for(detail: object) -> Sequence[Chart | Picture]:
 
 
 def write_page(path: Path, title: str, findings: Sequence[Finding]) -> None:
-    modules_in("pipelines.report")
+    # Together the modules import most of the library, which a caller that brings its own charts need not wait for.
+    if any(finding.detail is not None and type(finding.detail) not in charts_for.registry for finding in findings):
+        modules_in("pipelines.report")
     with matplotlib.rc_context(_STYLE):
         sections = [(finding, [_drawn(chart) for chart in charts_for(finding.detail)]) for finding in findings]
     write_html(path, title, sections)

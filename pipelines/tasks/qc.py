@@ -81,6 +81,7 @@ class QcTask(Task, VariantFilters, SampleQc, Roles):
             # Drawing holds the interpreter and writing hardly does, so they overlap well.
             writing = pool.submit(write_fileset)
             with runtime.timed("report"):
+                import pipelines.report.qc  # noqa: F401  (registers the charts)
                 from pipelines.report.page import write_page
 
                 tables.write_removed(out / "removed.tsv", cohort, checks)
