@@ -23,6 +23,7 @@ import httpx
 from app.java import find_java
 from app.processes import TiedProcess
 from app.settings import AppSettings
+from pipelines.engines.h2o.connection import http_client
 from pipelines.errors import EngineError
 from pipelines.runtime import H2OAddress
 from pipelines.threads import thread_count
@@ -31,6 +32,7 @@ _LOOPBACK = "127.0.0.1"
 _USER = "genorisk"
 _START_SECONDS = 180
 _START_ATTEMPTS = 3
+_PROBE_SECONDS = 5
 
 logger = logging.getLogger(__name__)
 
@@ -56,7 +58,7 @@ class Cluster(Protocol):
 class ConfiguredCluster:
     def __init__(self, address: H2OAddress) -> None:
         self._address = address
-        self._client = _client(address)
+        self._client = http_client(address, _PROBE_SECONDS)
 
     def status(self) -> ClusterStatus:
         problem = _problem(self._client)
@@ -128,7 +130,10 @@ class LocalCluster:
         address = self._address()
         self._status = ClusterStatus("starting", address)
         deadline, ready = time.monotonic() + _START_SECONDS, False
-        with TiedProcess(self._prepare(), self._log, {"DO_NOT_TRACK": "1"}) as process, _client(address) as client:
+        with (
+            TiedProcess(self._prepare(), self._log, {"DO_NOT_TRACK": "1"}) as process,
+            http_client(address, _PROBE_SECONDS) as client,
+        ):
             self._process = process
             while process.exit_status() is None and (ready or time.monotonic() < deadline):
                 if self._closing.wait(0.2 if ready else 0.05):
@@ -198,12 +203,6 @@ def _jar() -> Path:
     if package is None or package.origin is None:
         raise FileNotFoundError("the h2o package is not installed")
     return Path(package.origin).parent / "backend" / "bin" / "h2o.jar"
-
-
-def _client(address: H2OAddress) -> httpx.Client:
-    login = (address.user, address.password or "") if address.user else None
-    # A proxy named in the environment must not see the login.
-    return httpx.Client(base_url=address.url, auth=login, timeout=5, trust_env=False)
 
 
 def _problem(client: httpx.Client) -> str | None:

@@ -5,19 +5,15 @@ from typing import Literal, Self
 
 import numpy as np
 
-from pipelines.data.training import Training
-from pipelines.engines.network_settings import ClassifierSettings, Engine
-from pipelines.engines.trainer import open_trainer
+from pipelines.engines.network_settings import ClassifierSettings
 from pipelines.fitted.network import Layer
-from pipelines.fitted.scaling import Scaling
-from pipelines.learners.learner import Fitted, Learner, inputs_of
-from pipelines.runtime import Runtime
+from pipelines.learners.classifier import DenseLearner
 
 _FIRST_BIAS_SD = 0.5
 _ANNEALING = 5e-4
 
 
-class InteractionNetwork(Learner, ClassifierSettings):
+class InteractionNetwork(DenseLearner):
     """`classifier`, started so that it can learn a pure interaction.
 
     H2O's own start has small weights and positive biases. With a few inputs every rectifier is then always on, and
@@ -28,20 +24,8 @@ class InteractionNetwork(Learner, ClassifierSettings):
     adaptive_rate: bool = False
     """H2O: use ADADELTA. Without it, the rate is by default 2 over the number of hidden units."""
 
-    @property
-    def trains_on(self) -> Engine:
-        return self.engine
-
-    def fit(self, training: Training, runtime: Runtime) -> list[Fitted]:
-        inputs, validation = inputs_of(training)
-        scaling = Scaling.standard(inputs).emphasising(inputs, training.labels, self.emphasis)
-        stack = self._starting_layers(inputs.shape[1], np.random.default_rng(training.seed))
-        with open_trainer(self.engine, runtime) as trainer:
-            scaled = scaling.apply(inputs), scaling.apply(validation)
-            network, history = trainer.classifier(
-                training, scaled, self._head(), runtime, name=self.shape, stack=stack, stack_dropout=self.dropout
-            )
-        return [Fitted(self.shape, (scaling, network), history)]
+    def start(self, n_inputs: int, seed: int) -> tuple[list[Layer], ClassifierSettings]:
+        return self._starting_layers(n_inputs, np.random.default_rng(seed)), self._head()
 
     def _starting_layers(self, n_inputs: int, random: np.random.Generator) -> list[Layer]:
         """All hidden layers but the last, by He's rule. The first one's biases put its bends between the genotypes."""

@@ -15,6 +15,7 @@ from pipelines.errors import EngineError
 from pipelines.runtime import H2OAddress
 
 VERSION = "3.46.0.11"
+ACTIVE_STATES = {"CREATED", "RUNNING", "CANCEL_PENDING"}
 _TIMEOUT = httpx.Timeout(300, connect=10)
 _POLL_TIMEOUT_SECONDS = 60
 _HEALTH_CHECK_SECONDS = 10
@@ -25,20 +26,24 @@ class Refused(EngineError):
     """H2O answered, with an error."""
 
 
+def http_client(address: H2OAddress, timeout: httpx.Timeout | float) -> httpx.Client:
+    return httpx.Client(
+        base_url=address.url,
+        auth=(address.user, address.password or "") if address.user else None,
+        # Compressing weights costs more than sending them.
+        headers={"Accept-Encoding": "identity"},
+        timeout=timeout,
+        # Neither genotypes nor the login go through a proxy that happens to be configured.
+        trust_env=False,
+    )
+
+
 class Connection:
     """Safe to share between threads."""
 
     def __init__(self, address: H2OAddress) -> None:
         self._url = address.url
-        self._client = httpx.Client(
-            base_url=address.url,
-            auth=(address.user, address.password or "") if address.user else None,
-            # Compressing weights costs more than sending them.
-            headers={"Accept-Encoding": "identity"},
-            timeout=_TIMEOUT,
-            # Genotypes do not go through a proxy that happens to be configured.
-            trust_env=False,
-        )
+        self._client = http_client(address, _TIMEOUT)
 
     def __enter__(self) -> "Connection":
         return self
@@ -91,7 +96,7 @@ class Connection:
     def wait_for(self, job: Mapping[str, Any], on_poll: Callable[[float], None]) -> None:
         """Block until an H2O job is done. `on_poll` gets its progress, and may raise to give up."""
         started = checked = time.monotonic()
-        while job["status"] in {"CREATED", "RUNNING", "CANCEL_PENDING"}:
+        while job["status"] in ACTIVE_STATES:
             on_poll(job["progress"])
             time.sleep(min(0.5, 0.005 + (time.monotonic() - started) / 20))
             if time.monotonic() - checked > _HEALTH_CHECK_SECONDS:

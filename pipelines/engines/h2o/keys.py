@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from pipelines.engines.h2o.connection import Connection, Refused
+from pipelines.engines.h2o.connection import ACTIVE_STATES, Connection, Refused
 from pipelines.runtime import H2OAddress
 
 MODELS_KEPT_IN_FLOW = 24
@@ -62,5 +62,5 @@ def _active_jobs(connection: Connection, is_ours: Callable[[str], bool]) -> list
     return [
         job["key"]["name"]
         for job in connection.call("GET /3/Jobs")["jobs"]
-        if job["status"] in {"CREATED", "RUNNING", "CANCEL_PENDING"} and is_ours(job["dest"]["name"])
+        if job["status"] in ACTIVE_STATES and is_ours(job["dest"]["name"])
     ]
