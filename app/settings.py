@@ -6,26 +6,18 @@ from typing import Any, Self
 from pydantic import Field, HttpUrl, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from app.http.settings import HttpSettings
+from app.jobs.settings import JobSettings
 from pipelines.errors import InputError
 
 PREFIX = "GENORISK_"
 
 
-class AppSettings(BaseSettings):
+class AppSettings(BaseSettings, HttpSettings, JobSettings):
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, frozen=True)
 
     home: Path = Path("genorisk-home")
     """Holds the database, datasets, jobs and models."""
-    host: str = "127.0.0.1"
-    port: int = Field(8000, ge=0, le=65535)
-    data_root: Path | None = None
-    """Datasets can be made from files under this folder, without an upload."""
-    max_upload_bytes: int = Field(64 * 2**30, ge=1)
-    concurrent_jobs: int = Field(1, ge=1, le=64)
-    threads: int | None = Field(None, ge=1, le=1024)
-    """For each job. By default, every core."""
-    max_attempts: int = Field(3, ge=1)
-    """How often a job is started before interruptions count as its failure."""
 
     java: Path | None = None
     h2o_memory: str | None = Field(None, pattern=r"^[1-9][0-9]*[mMgG]$")

@@ -74,7 +74,7 @@ def fit_recipe(recipe: Recipe, training: Training, runtime: Runtime) -> Leaderbo
         return fits
 
     with runtime.timed("learners"):
-        results = runtime.part(_STEPS_SHARE, 1).side_by_side(learn, work)
+        results = runtime.part(_STEPS_SHARE, 1).stages("candidates", learn, work)
 
     candidates: dict[str, Candidate] = {}
     findings = [finding for branch in branches for finding in branch.findings]

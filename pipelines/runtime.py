@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+from pipelines.findings import Row
 from pipelines.threads import thread_count
 
 T = TypeVar("T")
@@ -51,6 +52,10 @@ class Runtime:
     """If set, finished networks stay on the cluster under names that contain it."""
     seconds: dict[str, float] = field(default_factory=dict)
     """Time so far by stage. Parts that run side by side add up."""
+    on_epoch: Callable[[str, Row], None] = lambda curve, point: None
+    """Gets a network's name and each row of its history as it is trained."""
+    asked_to_finish: Callable[[], bool] = lambda: False
+    """Whether the user wants the best result so far. A search then starts nothing new."""
     _span: tuple[float, float] = (0.0, 1.0)
     _shared: _Shared = field(default_factory=_Shared)
 
@@ -66,6 +71,14 @@ class Runtime:
             reached, start = self._shared.reached, self._span[0]
             reached[start] = max(reached.get(start, 0.0), self._overall(fraction))
             self.on_progress(self._shared.finished_share(), message)
+
+    def stage(self, name: str, work: Callable[["Runtime"], R]) -> R:
+        """Work whose result need not be found again if the job is interrupted later."""
+        return work(self)
+
+    def stages(self, name: str, work: Callable[[T, "Runtime"], R], items: Sequence[T]) -> list[R]:
+        """`side_by_side`, where each item is a stage. Results must not depend on where or in what order they run."""
+        return self.side_by_side(work, items)
 
     def side_by_side(self, work: Callable[[T, "Runtime"], R], items: Sequence[T]) -> list[R]:
         """Run `work` on each item as an equal part. The first failure or interrupt stops the others."""

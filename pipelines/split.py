@@ -35,6 +35,11 @@ class Split:
     validation: Rows
     test: Rows
 
+    @property
+    def inner(self) -> Rows:
+        """The rows that inner folds divide."""
+        return np.concatenate([self.train, self.validation])
+
     def training(self, subjects: Subjects, seed: int) -> Training:
         """All that fitting may see."""
         return Training(

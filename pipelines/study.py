@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from pipelines.evaluation.classes import class_table
 from pipelines.evaluation.metrics import Scored
 from pipelines.findings import Finding, Row
 from pipelines.fitting import Candidate, Leaderboard, fit_recipe
+from pipelines.learners.learner import Baseline
 from pipelines.model import Model, Prediction
 from pipelines.recipe import Recipe
 from pipelines.runtime import Runtime
@@ -34,6 +36,10 @@ class Trial:
     name: str
     by_class: Sequence[Row]
     """The confusion matrix and per-class metrics of the test rows, if the cases were split into subtypes."""
+    baseline: Baseline | None = None
+    """Which simple model it is, if it is one of those that every leaderboard has."""
+    inner: Prediction | None = None
+    """For `split.inner`, each row from an inner fold that never saw it, if the recipe ranks that way."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +63,7 @@ class Study:
         return count if count > 1 else None
 
     def scored(self, trials: Sequence[Trial], partition: str) -> Scored:
-        """The `validation` or `test` rows of some trials, pooled."""
+        """The `validation`, `inner` or `test` rows of some trials, pooled."""
         labels, groups = self.subjects.labels, groups_of(self.subjects)
         parts = [(getattr(trial, partition), getattr(trial.split, partition)) for trial in trials]
         return Scored.pooled(
@@ -82,7 +88,7 @@ def run_study(
     `test_sets` replaces the random split: per sample, the number of its test set, or -1 for none.
     """
     runtime = runtime or Runtime()
-    checked = check_subjects(subjects, recipe, runtime.part(0, SHARE_OF_A_JOB))
+    checked = runtime.part(0, SHARE_OF_A_JOB).stage("checks", partial(check_subjects, subjects, recipe))
     subjects, findings = checked.subjects, checked.findings
     if test_sets is None:
         tests = draw_test_sets(subjects, recipe.split, folds, seed)
@@ -101,7 +107,7 @@ def run_study(
         kept = {board.best: board.candidates[board.best]} if is_final else {}
         return trials, replace(board, candidates=kept, findings=board.findings if is_final else ())
 
-    results = runtime.part(SHARE_OF_A_JOB, 1).side_by_side(fit_and_test, splits)
+    results = runtime.part(SHARE_OF_A_JOB, 1).stages("folds", fit_and_test, splits)
     final = results[0][1]
     trials, best, skipped = _across_test_sets(results[1:] or results)
     stored = final.candidates[final.best]
@@ -137,6 +143,7 @@ def _test(candidate: Candidate, subjects: Subjects, split: Split) -> Trial:
         candidate.history,
         model.name,
         _by_class(candidate, test, subjects.take_rows(split.test)),
+        "covariates" if model.name.startswith("covariates-only") else None,
     )
 
 

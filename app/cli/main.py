@@ -23,7 +23,7 @@ class _Commands(click.Group):
             _SHORT_NAMES.get(module.name, module.name): f"{package.__name__}.{module.name}"
             for package in (pipelines.tasks, app.commands)
             for module in pkgutil.iter_modules(package.__path__)
-            if module.name != "task"
+            if not module.name.endswith("task")
         }
 
     def list_commands(self, ctx: click.Context) -> list[str]:

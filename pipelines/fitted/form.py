@@ -32,3 +32,8 @@ def apply_all(forms: Iterable[Form], values: Values) -> Values:
 def softmax(logits: Values) -> Values:
     weights = np.exp(logits - logits.max(axis=1, keepdims=True))
     return weights / weights.sum(axis=1, keepdims=True)
+
+
+def log_of(probabilities: Values) -> Values:
+    """Finite even where a probability has underflowed."""
+    return np.log(np.maximum(probabilities, 1e-300, dtype=np.float64))

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from pipelines.data.cohort import Cohort
 from pipelines.data.covariates import fit_covariates, model_inputs
@@ -13,6 +13,8 @@ from pipelines.findings import Finding, Row
 from pipelines.fitted.form import Form, Values
 from pipelines.runtime import Runtime
 from pipelines.schema import Settings
+
+Baseline = Literal["covariates", "pcs", "covariates+pcs", "polygenic"]
 
 
 @dataclass(frozen=True)

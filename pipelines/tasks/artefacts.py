@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from pipelines.data.features import UNKNOWN, Features, normalise_chromosomes
-from pipelines.data.roles import Roles, assign_roles
+from pipelines.data.roles import assign_roles
 from pipelines.errors import InputError, some_of
 from pipelines.findings import Finding
 from pipelines.runtime import Runtime
 from pipelines.schema import OneOrMore
-from pipelines.tasks.task import Inputs, Result, Task, write_json
-from pipelines.tasks.train import NameOrRecipe, TrainTask
+from pipelines.tasks.recipe_task import NameOrRecipe, RecipeTask
+from pipelines.tasks.task import Inputs, Result, write_json
 
 Experiment = Literal["windows", "chromosomes"]
 Chromosome = Annotated[str, Field(coerce_numbers_to_str=True)]
@@ -22,14 +22,12 @@ Chromosome = Annotated[str, Field(coerce_numbers_to_str=True)]
 _PRINTED = ("condition", "candidate", "variants", "features", "auc", "auc_low", "auc_high")
 
 
-class ArtefactsTask(Task, Roles):
+class ArtefactsTask(RecipeTask):
     """Look for a genome-wide artefact, by training a recipe on parts of the genome."""
 
     kind: Literal["artefacts"] = "artefacts"
     recipe: NameOrRecipe = "deepbipolar"
     """A preset's name, or a recipe of your own (on the command line, a TOML file)."""
-    set: dict[str, Any] = Field(default_factory=dict, examples=[{"convnet.epochs": 20}])
-    """Recipe settings to change, by dotted key."""
     experiments: OneOrMore[Experiment] = ("windows", "chromosomes")
     """`windows` trains on the first, random and last variants; `chromosomes` tests on others than it trains on."""
     window: int = Field(1000, ge=1, le=100_000_000)
@@ -38,8 +36,6 @@ class ArtefactsTask(Task, Roles):
     """The chromosomes to train on."""
     test_chromosomes: OneOrMore[Chromosome] = ("5", "6", "7", "8")
     """The chromosomes whose variants stand in for those in the test rows."""
-    seed: int = Field(0, ge=0, lt=2**31)
-    """Fixes the split, the random window and all training."""
 
     @model_validator(mode="after")
     def _chromosomes_differ(self) -> Self:
@@ -48,15 +44,12 @@ class ArtefactsTask(Task, Roles):
             raise ValueError(f"train_chromosomes and test_chromosomes both list {some_of(both)}")
         return self
 
-    @property
-    def uses_h2o(self) -> bool:
-        return self._as_training().uses_h2o
-
     def check(self, inputs: Inputs) -> None:
         if inputs.dataset.cohort.features.kind != "variant":
             raise InputError("The artefact experiments need genotypes, and the data hold expression levels.")
-        assign_roles(inputs.dataset, self)  # refuses several classes, which some recipes would take
-        self._as_training().check(inputs)
+        subjects = assign_roles(inputs.dataset, self)  # refuses several classes, which some recipes would take
+        self.check_recipe(subjects)
+        self.check_split(subjects, None)
         self._obstacles(inputs.dataset.cohort.features)
 
     def run(self, inputs: Inputs, out: Path, runtime: Runtime) -> Result:
@@ -65,7 +58,7 @@ class ArtefactsTask(Task, Roles):
         from pipelines.report.artefacts import chromosomes_section, windows_section
         from pipelines.report.page import write_page
 
-        recipe = self._as_training().resolved_recipe()
+        recipe = self.resolved_recipe()
         checked = check_subjects(assign_roles(inputs.dataset, self), recipe, runtime.part(0, SHARE_OF_A_JOB))
         subjects = checked.subjects
         features, experiments = subjects.cohort.features, Experiments.on(checked, recipe, self.seed)
@@ -91,10 +84,6 @@ class ArtefactsTask(Task, Roles):
         table = [{name: row[name] for name in _PRINTED} for section in sections.values() for row in section.table]
         verdicts = [line for section in sections.values() for line in section.text.splitlines()]
         return Result({"experiments": possible, "seconds": runtime.seconds}, table, notes + verdicts)
-
-    def _as_training(self) -> TrainTask:
-        shared = (*Roles.model_fields, "recipe", "set", "seed")
-        return TrainTask.parse({name: getattr(self, name) for name in shared})
 
     def _obstacles(self, features: Features) -> dict[str, str]:
         """Why an experiment cannot be run on these variants. Refuses the job if none can."""

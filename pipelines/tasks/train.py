@@ -2,40 +2,28 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import Field, model_validator
 
 from pipelines.data.dataset import Dataset
-from pipelines.data.roles import Roles, Subjects, assign_roles, find_trait
-from pipelines.engines.network_settings import require_torch
+from pipelines.data.roles import Subjects, find_trait
 from pipelines.errors import InputError, some_of
-from pipelines.recipe import DEFAULT_RECIPE, Recipe, load_preset
 from pipelines.runtime import Runtime
-from pipelines.split import Rows, draw_test_sets, split_around
-from pipelines.tasks.task import Inputs, Result, Task, write_json
-
-NameOrRecipe = Annotated[
-    Annotated[str, Tag("name")] | Annotated[Recipe, Tag("object")],
-    Discriminator(lambda value: "name" if isinstance(value, str) else "object"),
-]
+from pipelines.split import Rows
+from pipelines.tasks.recipe_task import RecipeTask
+from pipelines.tasks.task import Inputs, Result, write_json
 
 
-class TrainTask(Task, Roles):
+class TrainTask(RecipeTask):
     """Train a recipe's candidates, test them on held-out rows and store the best."""
 
     kind: Literal["train"] = "train"
-    recipe: NameOrRecipe = DEFAULT_RECIPE
-    """A preset's name, or a recipe of your own (on the command line, a TOML file)."""
-    set: dict[str, Any] = Field(default_factory=dict, examples=[{"classifier.epochs": 20}])
-    """Recipe settings to change, by dotted key."""
     folds: int | None = Field(None, ge=2, le=100)
     """Cross-validate, refitting the whole recipe in each fold."""
     fold_column: str | None = None
     """A column with each sample's fold, or with `test` for the samples of one held-out set."""
-    seed: int = Field(0, ge=0, lt=2**31)
-    """Fixes the split and all training."""
 
     @model_validator(mode="after")
     def _folds_are_given_once(self) -> Self:
@@ -43,29 +31,11 @@ class TrainTask(Task, Roles):
             raise ValueError("give folds or fold_column, not both")
         return self
 
-    def resolved_recipe(self) -> Recipe:
-        return (load_preset(self.recipe) if isinstance(self.recipe, str) else self.recipe).overridden(self.set)
-
-    @property
-    def uses_h2o(self) -> bool:
-        return self.resolved_recipe().uses_h2o
-
     def check(self, inputs: Inputs) -> None:
-        recipe = self.resolved_recipe()
-        if "torch" in recipe.engines:
-            require_torch()
-        subjects = self._subjects(inputs.dataset, recipe)
-        cohort = subjects.cohort
-        for step in recipe.steps:
-            step.check(cohort)
-            # Which features are left is not known yet, only how many.
-            cohort = cohort.take_columns(slice(step.most_features))
-        for learner in recipe.learners:
-            learner.check(cohort)
+        subjects = self.subjects(inputs.dataset)
+        self.check_recipe(subjects)
         if self._test_sets(inputs.dataset, subjects) is None:
-            labelled = subjects.labelled()
-            for test in draw_test_sets(labelled, recipe.split, self.folds, self.seed):
-                split_around(labelled, test, recipe.split, self.seed)
+            self.check_split(subjects, self.folds)
 
     def run(self, inputs: Inputs, out: Path, runtime: Runtime) -> Result:
         from pipelines.archive import save_model
@@ -77,7 +47,7 @@ class TrainTask(Task, Roles):
         from pipelines.summary import leaderboard_rows, summarise, write_predictions
 
         recipe = self.resolved_recipe()
-        subjects = self._subjects(inputs.dataset, recipe)
+        subjects = self.subjects(inputs.dataset)
         study = run_study(
             subjects,
             recipe,
@@ -100,9 +70,6 @@ class TrainTask(Task, Roles):
         if "torch" in recipe.engines and runtime.h2o is not None:
             notes += show_in_flow(study.model, recipe.name, runtime.part(0.98, 1))
         return Result({"best": study.best, "seconds": runtime.seconds}, leaderboard_rows(metrics), notes)
-
-    def _subjects(self, dataset: Dataset, recipe: Recipe) -> Subjects:
-        return assign_roles(dataset, self, multiclass=recipe.multiclass)
 
     def _test_sets(self, dataset: Dataset, subjects: Subjects) -> Rows | None:
         if self.fold_column is None:
