@@ -14,13 +14,14 @@ from pipelines.data.training import Labels, Training
 from pipelines.errors import EngineError
 from pipelines.fitted.form import Values
 from pipelines.fitted.scaling import Scaling
+from pipelines.fitted.tree_building import Branches, join
 from pipelines.fitted.trees import MAX_DEPTH, TreeEnsemble
 from pipelines.learners.learner import Fitted, Learner, inputs_of
 from pipelines.runtime import Runtime
 from pipelines.threads import blocks, thread_count
 
 _TREES_PER_REPORT = 100
-_ROWS_CHECKED = 256
+ROWS_CHECKED = 256
 
 
 class _Trees(Learner):
@@ -38,7 +39,7 @@ class _Trees(Learner):
         order = canonical_order(training.cohort.features)
         training = training.take_columns(order)
         inputs, validation = inputs_of(training)
-        filling = _filling(inputs, training.cohort.features)
+        filling = minor_allele_filling(inputs, training.cohort.features)
         options = {
             "min_samples_leaf": self.min_leaf,
             "max_leaf_nodes": self.max_leaves,
@@ -48,7 +49,7 @@ class _Trees(Learner):
         with runtime.timed(self.kind):
             estimator = self._grow(filling.apply(inputs), training.labels, options, runtime)
         trees = [member.tree_ for member in getattr(estimator, "estimators_", [estimator])]
-        ensemble, checked = flatten(trees), filling.apply(validation[:_ROWS_CHECKED])
+        ensemble, checked = flatten(trees), filling.apply(validation[:ROWS_CHECKED])
         if not np.allclose(ensemble.apply(checked), estimator.predict_proba(checked)):
             raise EngineError(f"The stored {self.kind} does not score as scikit-learn does.")
         # One more row of average risk in each leaf: a pure leaf would otherwise claim certainty.
@@ -86,21 +87,11 @@ class RandomForest(_Trees):
 
 def flatten(trees: Sequence[Any]) -> TreeEnsemble:
     """From the `tree_` of fitted scikit-learn classifiers."""
-    sizes = [tree.node_count for tree in trees]
-    roots = np.cumsum(sizes) - sizes
-    children = np.vstack([np.column_stack([tree.children_left, tree.children_right]) for tree in trees])
-    children = np.where(children < 0, np.arange(len(children))[:, None], children + np.repeat(roots, sizes)[:, None])
-    return TreeEnsemble(
-        int(trees[0].n_features),
-        roots.astype(np.int32),
-        np.concatenate([np.maximum(tree.feature, 0) for tree in trees]).astype(np.int32),
-        np.concatenate([tree.threshold for tree in trees]),
-        children.astype(np.int32),
-        np.vstack([tree.value[:, 0] for tree in trees]),
-    )
+    branches = [Branches(tree.feature, tree.threshold, tree.children_left, tree.children_right) for tree in trees]
+    return TreeEnsemble(int(trees[0].n_features), *join(branches), np.vstack([tree.value[:, 0] for tree in trees]))
 
 
-def _filling(inputs: Values, features: Features) -> Scaling:
+def minor_allele_filling(inputs: Values, features: Features) -> Scaling:
     """Counts minor alleles, and fills a gap with the training median.
 
     A mean would lie between two genotypes, where a split could single out the missing calls.
