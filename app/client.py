@@ -19,10 +19,11 @@ _STOP_SECONDS = 30
 
 
 class Client:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, token: str | None = None) -> None:
         self.url = url
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
         # An upload is answered when it has been converted, however long that takes.
-        self.http = httpx.Client(base_url=f"{url}/v1", timeout=None, trust_env=False)
+        self.http = httpx.Client(base_url=f"{url}/v1", headers=headers, timeout=None, trust_env=False)
 
     def call(self, method: str, path: str, **options: Any) -> httpx.Response:
         response = self.http.request(method, path, **options)
@@ -57,7 +58,7 @@ def local_service(home: Path, environment: Mapping[str, str] | None = None) -> I
         announced = re.search(r"http://[^/]+", output.readline())
         if not announced:
             raise EngineError("The service did not start.")
-        client = Client(announced[0])
+        client = Client(announced[0], {**os.environ, **(environment or {})}.get("GENORISK_TOKENS", "").split(",")[0])
         try:
             yield client, process
         finally:

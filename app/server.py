@@ -2,17 +2,22 @@
 
 import socket
 from importlib.metadata import version
+from typing import Any, Literal
 
 import uvicorn
 from anyio import CapacityLimiter
 from fastapi import FastAPI
 from fastapi.responses import RedirectResponse
+from fastapi_offline import FastAPIOffline
 
 from app import health, recipes
 from app.context import Context
 from app.datasets import endpoints as datasets
-from app.http.guard import LocalOnly, is_loopback
+from app.http import tokens
+from app.http.guard import REFERENCE, REFERENCE_ASSETS, Guard, is_loopback
 from app.http.problems import RESPONSES, add_problem_handlers
+from app.http.schemas import Answer
+from app.http.settings import MAKE_A_TOKEN, HttpSettings
 from app.jobs import endpoints as jobs
 from app.models import endpoints as models
 from pipelines.errors import InputError
@@ -21,36 +26,74 @@ _SLOW_REQUESTS = 4
 _SHUTDOWN_SECONDS = 5
 
 
+class Liveness(Answer):
+    status: Literal["ok"] = "ok"
+
+
+async def get_liveness() -> Liveness:
+    """For health checks: it needs no token and tells only that the API is up."""
+    return Liveness()
+
+
 def create_api(context: Context) -> FastAPI:
-    api = FastAPI(
+    api = FastAPIOffline(
         title="genorisk",
         version=version("genorisk"),
         summary="Disease-risk models from GWAS, exome and expression cohorts.",
         description="Upload a **dataset**, submit a **job** on it, poll the job, then use the **model** that it made.",
         generate_unique_id_function=lambda route: route.name,
+        docs_url=REFERENCE,
         redoc_url=None,
+        static_url=REFERENCE_ASSETS,
+        swagger_ui_parameters={"validatorUrl": None},
     )
     api.state.context = context
+    api.state.tokens = tokens.Tokens(context.settings.token_list())
     # Conversions wait for threads of their own, so that they can use up neither the memory nor the common threads.
     api.state.slow_requests = CapacityLimiter(_SLOW_REQUESTS)
-    for resource in (health, datasets, jobs, models, recipes):
+    for resource in (health, datasets, jobs, models, recipes, tokens):
         api.include_router(resource.router, prefix="/v1", responses=RESPONSES)
+    api.add_api_route("/v1/health/live", get_liveness, tags=["health"], openapi_extra={"security": []})
     api.add_api_route("/", lambda: RedirectResponse("/docs"), include_in_schema=False)
     add_problem_handlers(api)
-    api.add_middleware(LocalOnly)
+    _document_tokens(api)
+    hosts = {context.settings.host.lower(), *context.settings.host_list()}
+    api.add_middleware(Guard, hosts=hosts, tokens=api.state.tokens)
     return api
 
 
-def listen(host: str, port: int) -> socket.socket:
-    if not is_loopback(host):
-        raise InputError(
-            f"--host {host}: the service has no login, so it listens on loopback only. "
-            f"From another machine, use a tunnel: ssh -L {port}:127.0.0.1:{port} THIS_MACHINE"
-        )
+def _document_tokens(api: FastAPI) -> None:
+    """FastAPI documents only the checks that endpoints make themselves, and ours is made before them."""
+    generate = api.openapi
+
+    def openapi() -> dict[str, Any]:
+        document = generate()
+        scheme = {"type": "http", "scheme": "bearer", "description": "One of GENORISK_TOKENS, if that is set."}
+        document["components"]["securitySchemes"] = {"token": scheme}
+        document["security"] = [{"token": []}] if api.state.context.settings.tokens else [{"token": []}, {}]
+        return document
+
+    api.openapi = openapi  # type: ignore[method-assign]
+
+
+def refuse_open_access(settings: HttpSettings) -> None:
+    """A name in `allowed_hosts` means that a proxy brings other machines' requests to loopback."""
+    if settings.tokens:
+        return
+    advice = f"Set GENORISK_TOKENS ({MAKE_A_TOKEN}), or stay on loopback and use an SSH tunnel."
+    if not is_loopback(settings.host):
+        raise InputError(f"--host {settings.host}: any address but loopback requires tokens. {advice}")
+    if not all(map(is_loopback, settings.host_list())):
+        raise InputError(f"GENORISK_ALLOWED_HOSTS: any name but loopback's requires tokens. {advice}")
+
+
+def listen(settings: HttpSettings) -> socket.socket:
+    refuse_open_access(settings)
+    host, port = settings.host, settings.port
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        raise InputError(f"Cannot listen on port {port}: {error.strerror}. Choose another with --port.") from None
+        raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}. Check --host and --port.") from None
     # Accepted sockets inherit it. Without it, each answer's body waits 40 ms for the client to acknowledge its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
@@ -61,7 +104,8 @@ def serve_until_stopped(context: Context, listener: socket.socket) -> None:
         create_api(context),
         lifespan="off",
         ws="none",
-        log_level="warning",
+        log_config=None,
+        access_log=False,
         proxy_headers=False,
         server_header=False,
         timeout_graceful_shutdown=_SHUTDOWN_SECONDS,

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.option("--host", metavar="ADDRESS", help="A loopback address. [default: 127.0.0.1]")
+@click.option("--host", metavar="ADDRESS", help="Any but loopback requires GENORISK_TOKENS. [default: 127.0.0.1]")
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="0 takes any free port. [default: 8000]")
 @click.option(
     "--home", type=click.Path(path_type=Path), metavar="DIR", help="The data folder. [default: genorisk-home]"
@@ -19,13 +19,15 @@ if TYPE_CHECKING:
 def serve(host: str | None, port: int | None, home: Path | None) -> None:
     """Run the REST service, with its job queue and H2O."""
     from app.context import open_context
+    from app.logs import set_up_logging
     from app.server import listen, serve_until_stopped
     from app.settings import AppSettings
 
     settings = AppSettings.load(host=host, port=port, home=home)
+    set_up_logging(settings)
     with (
         suppress(KeyboardInterrupt),
-        listen(settings.host, settings.port) as listener,
+        listen(settings) as listener,
         open_context(settings) as context,
     ):
         address, port = listener.getsockname()[:2]

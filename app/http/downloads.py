@@ -10,7 +10,7 @@ FILE: dict[int | str, dict[str, Any]] = {200: {"content": {"*/*": {"schema": {"t
 _SHOWN = {".html": "text/html", ".json": "application/json"}
 _SAVED = {".tsv": "text/tab-separated-values", ".txt": "text/plain", ".zip": "application/zip"}
 # Reports quote users' text. In a sandbox they run no script and are not of the API's origin.
-_POLICY = "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_POLICY = "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'self'"
 
 
 def download(path: Path) -> FileResponse:
@@ -19,5 +19,5 @@ def download(path: Path) -> FileResponse:
         media_type=(_SHOWN | _SAVED).get(path.suffix, "application/octet-stream"),
         filename=path.name,
         content_disposition_type="inline" if path.suffix in _SHOWN else "attachment",
-        headers={"Content-Security-Policy": _POLICY},
+        headers={"Content-Security-Policy": _POLICY, "X-Frame-Options": "SAMEORIGIN"},
     )

@@ -24,9 +24,9 @@ _MOST_FAULTS, _LONGEST = 10, 4000
 logger = logging.getLogger(__name__)
 
 
-def problem(status: int, detail: str) -> JSONResponse:
+def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
     # Messages quote users' text, which need not be valid Unicode.
-    return JSONResponse({"detail": detail[:_LONGEST].encode(errors="backslashreplace").decode()}, status)
+    return JSONResponse({"detail": detail[:_LONGEST].encode(errors="backslashreplace").decode()}, status, headers)
 
 
 def add_problem_handlers(api: FastAPI) -> None:
