@@ -7,7 +7,6 @@ from typing import Any, Literal
 import uvicorn
 from anyio import CapacityLimiter
 from fastapi import FastAPI
-from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 
 from app import health, recipes
@@ -20,6 +19,7 @@ from app.http.schemas import Answer
 from app.http.settings import MAKE_A_TOKEN, HttpSettings
 from app.jobs import endpoints as jobs
 from app.models import endpoints as models
+from app.web.routes import add_web_page
 from pipelines.errors import InputError
 
 _SLOW_REQUESTS = 4
@@ -54,7 +54,7 @@ def create_api(context: Context) -> FastAPI:
     for resource in (health, datasets, jobs, models, recipes, tokens):
         api.include_router(resource.router, prefix="/v1", responses=RESPONSES)
     api.add_api_route("/v1/health/live", get_liveness, tags=["health"], openapi_extra={"security": []})
-    api.add_api_route("/", lambda: RedirectResponse("/docs"), include_in_schema=False)
+    add_web_page(api)
     add_problem_handlers(api)
     _document_tokens(api)
     hosts = {context.settings.host.lower(), *context.settings.host_list()}
