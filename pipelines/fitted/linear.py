@@ -49,8 +49,7 @@ def collapse(forms: Sequence[Form]) -> Linear | None:
             weights = np.diff(layer.weights.astype(np.float64), axis=0)[0] * scaling.factor
             intercept = float(layer.biases[1]) - float(layer.biases[0]) - float(weights @ scaling.offset)
             return Linear(weights, np.zeros(len(weights)), weights * scaling.fill, intercept)
-        case [*earlier, Calibration(prevalence=prevalence, slope=slope)] if raw := collapse(earlier):
-            baseline = float(np.log(prevalence[1] / prevalence[0]))
-            intercept = baseline + slope * (raw.intercept - baseline)
+        case [*earlier, Calibration(slope=slope, intercepts=intercepts)] if raw := collapse(earlier):
+            intercept = slope * raw.intercept + float(intercepts[1] - intercepts[0])
             return Linear(slope * raw.weights, slope * raw.dominance, slope * raw.missing, intercept)
     return None
