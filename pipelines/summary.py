@@ -1,6 +1,6 @@
 """A study as `metrics.json` and `predictions.tsv`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -9,10 +9,12 @@ import numpy as np
 
 from pipelines.evaluation.classes import class_table
 from pipelines.evaluation.metrics import call_figures, metrics_with_intervals, point_metrics
+from pipelines.evaluation.verdict import Entry, Verdict, confounding_baselines, judge
 from pipelines.findings import Row
 from pipelines.fitted.committee import NO_CALL, NO_CALL_TEXT
 from pipelines.formats.tsv import write_tsv
-from pipelines.study import Study, Trial
+from pipelines.learners.learner import Baseline
+from pipelines.study import CHOSEN_PER_FOLD, Study, Trial
 
 HEADLINE_METRICS = ("sensitivity", "specificity", "gini", "logloss", "auc", "mse")
 
@@ -20,6 +22,7 @@ HEADLINE_METRICS = ("sensitivity", "specificity", "gini", "logloss", "auc", "mse
 def summarise(study: Study) -> dict[str, Any]:
     return {
         "best": study.best,
+        "verdict": verdict_of(study).as_json(),
         "stored": study.model.name,
         "classes": list(study.subjects.classes),
         "models": [_entry(study, name, trials) for name, trials in study.trials.items()],
@@ -27,14 +30,55 @@ def summarise(study: Study) -> dict[str, Any]:
     }
 
 
+def verdict_of(study: Study) -> Verdict:
+    """Whether the best model beats chance and the baselines on the test rows."""
+    kind = study.subjects.cohort.features.kind
+    entries = {name: _baseline(trials) for name, trials in study.trials.items()}
+
+    def entry(name: str) -> Entry:
+        return Entry(name, entries[name], [study.scored([trial], "test") for trial in study.trials[name]])
+
+    baselines = [entry(name) for name, baseline in entries.items() if baseline and name != CHOSEN_PER_FOLD]
+    confounding = confounding_baselines(kind)
+    runner_up = None
+    if all(trial.baseline in confounding for trial in study.trials[study.best]):
+        runner_up = _best_beside(study, confounding)
+    return judge(entry(study.best), baselines, kind, runner_up)
+
+
+def _best_beside(study: Study, left_out: Collection[Baseline]) -> Entry | None:
+    """Each fold's own choice among the other candidates, made without its test rows."""
+    others = [
+        trials
+        for name, trials in study.trials.items()
+        if name != CHOSEN_PER_FOLD and trials[0].baseline not in left_out
+    ]
+    if not others:
+        return None
+    rows = "inner" if all(trials[0].inner is not None for trials in others) else "validation"
+    chosen = [
+        max(fold, key=lambda trial: point_metrics(study.scored([trial], rows))["auc"])
+        for fold in zip(*others, strict=True)
+    ]
+    name = chosen[0].name if len({trial.name for trial in chosen}) == 1 else "each fold's best other candidate"
+    return Entry(name, _baseline(chosen), [study.scored([trial], "test") for trial in chosen])
+
+
+def _baseline(trials: Sequence[Trial]) -> Baseline | None:
+    return trials[0].baseline if len({trial.baseline for trial in trials}) == 1 else None
+
+
 def _entry(study: Study, name: str, trials: Sequence[Trial]) -> dict[str, Any]:
     entry = {
         "name": name,
+        "baseline": _baseline(trials),
         "features": round(median(trial.n_features for trial in trials)),
         "threshold": median(trial.threshold for trial in trials),
         "validation": metrics_with_intervals(study.scored(trials, "validation")),
         "test": metrics_with_intervals(study.scored(trials, "test")),
     }
+    if all(trial.inner is not None for trial in trials):
+        entry["inner"] = metrics_with_intervals(study.scored(trials, "inner"))
     if study.folds:
         entry["folds"] = [_fold(study, trial) for trial in trials]
     if not study.subjects.binary:
