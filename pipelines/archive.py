@@ -23,6 +23,7 @@ from pipelines.data.arrow import to_numpy
 from pipelines.data.covariates import CovariateColumn
 from pipelines.data.features import SCHEMA, FeatureKind, Features
 from pipelines.data.fingerprints import Fingerprints
+from pipelines.data.importance import Importance
 from pipelines.data.reference import Reference, Spread
 from pipelines.discovery import subclasses_under
 from pipelines.errors import InputError, some_of
@@ -34,7 +35,7 @@ from pipelines.scoring.consistency import check_model
 FORMAT_VERSION = 1
 MANIFEST, CHECKSUMS, FEATURES, REFERENCE_FEATURES = "manifest.json", "SHA256SUMS", "features.tsv", "reference.tsv"
 _MAX_TEXT_BYTES = 64 * 2**20
-_RECORDS = (Reference, Fingerprints, Spread)
+_RECORDS = (Reference, Fingerprints, Spread, Importance)
 _FEATURES_SCHEMA = SCHEMA.append(pa.field("mean", pa.float64()))
 
 
@@ -50,6 +51,7 @@ class _Manifest(Settings):
     no_call_distance: float | None = Field(None, ge=0)
     forms: list[dict[str, Any]] = Field(min_length=1)
     reference: dict[str, Any] | None
+    importance: dict[str, Any] | None = None
     provenance: dict[str, Any]
 
 
@@ -68,6 +70,7 @@ def save_model(model: Model, path: Path) -> None:
         **({} if model.no_call_distance is None else {"no_call_distance": model.no_call_distance}),
         "forms": _encode(model.forms, members),
         "reference": _encode(model.reference, members),
+        **({} if model.importance is None else {"importance": _encode(model.importance, members)}),
         "provenance": model.provenance,
     }
     members = {MANIFEST: json.dumps(manifest, indent=1, allow_nan=False, default=np.generic.item).encode(), **members}
@@ -187,6 +190,7 @@ def _assemble(members: Mapping[str, bytes], file: str) -> Model:
         manifest.calibrated,
         decode(manifest.reference),
         manifest.no_call_distance,
+        decode(manifest.importance),
     )
 
 

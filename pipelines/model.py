@@ -1,7 +1,7 @@
 """A trained model. It scores people with NumPy alone."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -15,6 +15,7 @@ from pipelines.data.cohort import Cohort
 from pipelines.data.covariates import CovariateColumn, code_covariates, covariate_gaps, model_inputs
 from pipelines.data.expression_scale import require_training_scale, scale_witnesses
 from pipelines.data.features import Features
+from pipelines.data.importance import Importance
 from pipelines.data.matching import Match, assume_reference, match_features
 from pipelines.data.matrix import Indices
 from pipelines.data.overlap import LOW_COVERAGE, MIN_OVERLAP, MatchOptions, describe_match, require_overlap
@@ -25,6 +26,7 @@ from pipelines.fitted.committee import NO_CALL, Vote, distance_from_ideal
 from pipelines.fitted.form import Form, Values
 from pipelines.fitted.linear import Linear, collapse, probabilities_of
 from pipelines.fitted.log_levels import LogLevels
+from pipelines.fitted.reconstruction import Reconstruction
 from pipelines.runtime import Runtime
 from pipelines.threads import blocks
 
@@ -46,6 +48,8 @@ class Prediction:
     """1 for a risk at or above the threshold; for several classes, the likeliest or `NO_CALL`."""
     distance: Values | None = field(default=None, kw_only=True)
     """Of a committee's vote from the nearest ideal one, if the model has a no-call rule."""
+    anomaly: Values | None = field(default=None, kw_only=True)
+    """The reconstruction error, if the model is an autoencoder of the controls."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +85,7 @@ class Model:
     reference: Reference | None = None
     no_call_distance: float | None = None
     """With several classes, a sample whose vote is further than this from every ideal vote gets no call."""
+    importance: Importance | None = None
 
     def predict(self, cohort: Cohort, options: MatchOptions | None = None, runtime: Runtime | None = None) -> Scores:
         """Score any cohort that holds enough of the model's features, and its covariates.
@@ -168,14 +173,18 @@ class Model:
     def _through_forms(self, batches: Iterable[Values]) -> Prediction:
         probabilities: list[Values] = [np.empty((0, len(self.classes)))]
         distances: list[Values] = [np.empty(0)]
+        errors: list[Values] = []
         for values in batches:
             for form in self.forms:
                 values = form.apply(values)
                 if isinstance(form, Vote):
                     distances.append(distance_from_ideal(values))
+                if isinstance(form, Reconstruction):
+                    errors.append(values[:, 0])
             probabilities.append(values)
         distance = None if self.no_call_distance is None else np.concatenate(distances)
-        return self.decide(np.concatenate(probabilities), distance)
+        prediction = self.decide(np.concatenate(probabilities), distance)
+        return replace(prediction, anomaly=np.concatenate(errors)) if errors else prediction
 
     @cached_property
     def _sought(self) -> Features:

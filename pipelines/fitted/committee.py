@@ -53,8 +53,11 @@ class VoteShares(Form):
     prevalence: Values
     """Each class's share of the training rows."""
 
+    def floored(self, votes: Values) -> Values:
+        return votes + np.hypot(votes, 2 * _FLOOR_SHARE * self.prevalence)
+
     def apply(self, values: Values) -> Values:
-        positive = values + np.hypot(values, 2 * _FLOOR_SHARE * self.prevalence)
+        positive = self.floored(values)
         return positive / positive.sum(axis=1, keepdims=True)
 
 

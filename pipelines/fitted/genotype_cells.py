@@ -30,16 +30,23 @@ class GenotypeCells(Form):
         counts = np.nansum(genotype_shares(dosages), axis=0)
         return cls(tables, counts / np.maximum(1, counts.sum(axis=1, keepdims=True)))
 
+    def shares(self, dosages: Values) -> Values:
+        """(samples, variants, 3)."""
+        shares = genotype_shares(dosages)
+        return np.where(np.isnan(shares), self.frequencies, shares)
+
     def apply(self, values: Values) -> Values:
-        shares = genotype_shares(values[:, : len(self.frequencies)])
-        shares = np.where(np.isnan(shares), self.frequencies, shares)
-        outputs = []
-        for table in self.tables:
-            cells = np.ones((len(values), 1))
-            for variant in table:
-                cells = (cells[:, :, None] * shares[:, variant, None, :]).reshape(len(values), 3 * cells.shape[1])
-            outputs.append(cells)
-        return np.hstack([*outputs, values[:, len(self.frequencies) :]])
+        shares = self.shares(values[:, : len(self.frequencies)])
+        cells = [cell_shares(shares[:, table]) for table in self.tables]
+        return np.hstack([*cells, values[:, len(self.frequencies) :]])
+
+
+def cell_shares(shares: Values) -> Values:
+    """From (samples, variants, 3) shares of genotypes to (samples, 3 ** variants) shares of their table's cells."""
+    cells = np.ones((len(shares), 1))
+    for variant in range(shares.shape[1]):
+        cells = (cells[:, :, None] * shares[:, variant, None, :]).reshape(len(shares), 3 * cells.shape[1])
+    return cells
 
 
 def genotype_shares(dosages: Values) -> Values:

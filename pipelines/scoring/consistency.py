@@ -10,10 +10,12 @@ from pipelines.data.aligned import Aligned
 from pipelines.data.cohort import as_texts
 from pipelines.data.matching import Match
 from pipelines.data.matrix import DenseMatrix
+from pipelines.fitted.blend import Blend, Member
 from pipelines.fitted.calibration import Calibration
 from pipelines.fitted.committee import Vote
 from pipelines.fitted.form import Form, apply_all
 from pipelines.fitted.linear import Linear
+from pipelines.fitted.log_levels import LogLevels
 from pipelines.fitted.network import Activation, Layer
 from pipelines.fitted.scaling import Scaling
 from pipelines.model import Model
@@ -31,8 +33,9 @@ def check_model(model: Model) -> None:
     n_inputs = len(model.features) + len(model.covariates)
     for form in _nested(model.forms):
         _check_shapes(form)
-    if isinstance(first := model.forms[0], Scaling | Linear) and len(next(iter(vars(first).values()))) != n_inputs:
-        raise ValueError(f"its first form does not take its {n_inputs} inputs")
+    _check_inputs(model.forms, n_inputs)
+    if model.importance is not None and not model.importance.fits(n_inputs, len(model.classes)):
+        raise ValueError(f"its importance does not fit its {n_inputs} inputs")
 
     n_votes = sum(isinstance(form, Vote) for form in model.forms)
     if model.no_call_distance is not None and (model.binary or n_votes != 1):
@@ -51,6 +54,22 @@ def check_model(model: Model) -> None:
         if sizes != (len(reference.fingerprints.means), len(reference.spread.means if reference.spread else ())):
             raise ValueError("its reference does not fit its features")
         reference.flag(trial, as_texts(["trial"]))
+
+
+def _check_inputs(forms: tuple[Form, ...], n_inputs: int) -> None:
+    """NumPy would stretch one input over many, and read a negative index from the end."""
+    match forms:
+        case (Scaling() | Linear() as first, *_) if len(next(iter(vars(first).values()))) != n_inputs:
+            raise ValueError(f"a {type(first).__name__} does not take the {n_inputs} inputs that it is given")
+        case (LogLevels() as logs, *rest):
+            _check_inputs(tuple(rest), len(logs.genes) + n_inputs - logs.n_features)
+        case (Blend() as blend, *_):
+            for member in blend.members:
+                _check_inputs((member,), n_inputs)
+        case (Member() as member, *_):
+            if not (member.inputs < n_inputs).all():
+                raise ValueError(f"a Member reads beyond the {n_inputs} inputs that it is given")
+            _check_inputs(member.forms, len(member.inputs))
 
 
 def _nested(value: Any) -> Iterator[Form]:
@@ -73,6 +92,12 @@ def _check_shapes(form: Form) -> None:
             fits = known and form.weights.ndim == 2 and form.biases.shape == form.weights.shape[:1]
         case Calibration():
             fits = form.prevalence.ndim == 1 and abs(form.prevalence.sum() - 1) < 1e-6 and form.slope > 0
+        case Blend():
+            members = all(isinstance(member, Member) for member in form.members)
+            fits = members and len(form.members) > 0 and form.weights.shape == (len(form.members),)
+        case Member():
+            indices = form.inputs.ndim == 1 and form.inputs.dtype.kind == "i" and (form.inputs >= 0).all()
+            fits = bool(indices) and len(form.forms) > 0
         case _:
             return
     if not fits or not all(np.isfinite(array).all() for array in arrays):

@@ -1,0 +1,1 @@
+"""Which inputs drive a model, and one person's risk."""

@@ -1,0 +1,82 @@
+"""A model's inputs and loci as tables."""
+
+import numpy as np
+import pyarrow as pa
+
+from pipelines.data.arrow import from_texts
+from pipelines.data.features import SCHEMA
+from pipelines.data.importance import NO_DIRECTION, NO_LOCUS, Importance
+from pipelines.findings import Row
+from pipelines.model import Model
+
+_IMPORTANCE = pa.schema(
+    {
+        "importance": pa.float64(),
+        "rank": pa.int64(),
+        "effect": pa.float64(),
+        "direction": pa.string(),
+        "locus": pa.int32(),
+    }
+)
+
+
+def describe_inputs(model: Model) -> pa.Table:
+    """The features' id, place and alleles, and after them each covariate's name, with `kind` to tell them apart."""
+    names = [column.name for column in model.covariates]
+    blanks = [pa.nulls(len(names), field.type) for field in SCHEMA][1:]
+    table = pa.concat_tables([model.features.table, pa.table([from_texts(names), *blanks], schema=SCHEMA)])
+    kind = "variant" if model.features.kind == "variant" else "gene"
+    return table.add_column(1, "kind", from_texts([kind] * len(model.features) + ["covariate"] * len(names)))
+
+
+def feature_table(model: Model) -> pa.Table:
+    """The features in the model's order, with their training mean and importance. That is null if none is stored."""
+    return _beside(model.features.table.append_column("mean", [model.means]), _importance_columns(model))
+
+
+def importance_table(model: Model) -> pa.Table:
+    """Every input, the most important first."""
+    return _beside(describe_inputs(model), _importance_columns(model)).sort_by("rank")
+
+
+def locus_rows(model: Model, importance: Importance, most: int) -> list[Row]:
+    rows: list[Row] = []
+    for number, size in enumerate(importance.locus_sizes[:most].tolist()):
+        members = np.flatnonzero(importance.loci == number)
+        members = model.features.take(members[np.argsort(-importance.sizes[members], kind="stable")])
+        lead = members.take(slice(1)).table.to_pylist()[0]
+        rows.append(
+            {
+                "locus": number + 1,
+                "chrom": lead["chrom"],
+                "start": int(members.positions.min()),
+                "end": int(members.positions.max()),
+                "variants": len(members),
+                "lead": lead["id"],
+                "pos": lead["pos"],
+                "importance": size,
+            }
+        )
+    return rows
+
+
+def _importance_columns(model: Model) -> pa.Table:
+    importance, count = model.importance, len(model.features) + len(model.covariates)
+    if importance is None:
+        return pa.table([pa.nulls(count, field.type) for field in _IMPORTANCE], schema=_IMPORTANCE)
+    names = ["lowers", "raises"] if model.binary else [f"towards {name}" for name in model.classes]
+    directions = np.where(
+        importance.favoured == NO_DIRECTION, len(names), np.minimum(importance.favoured, len(names) - 1)
+    )
+    columns = [
+        importance.sizes,
+        np.argsort(np.argsort(-importance.sizes, kind="stable")) + 1,
+        importance.effects,
+        pa.array([*names, "mixed", "none"]).take(np.where(importance.sizes > 0, directions, len(names) + 1)),
+        pa.array(importance.loci + 1, mask=importance.loci == NO_LOCUS),
+    ]
+    return pa.table(columns, schema=_IMPORTANCE)
+
+
+def _beside(left: pa.Table, right: pa.Table) -> pa.Table:
+    return pa.table([*left.columns, *right.slice(0, len(left)).columns], [*left.column_names, *right.column_names])
