@@ -1,20 +1,39 @@
-"""Clearing a job off the cluster, when it could not do so itself or its model is deleted."""
+"""Clearing jobs off the cluster, when they could not do so themselves or their dataset or model is deleted."""
 
 import logging
+from collections.abc import Callable, Collection
 
 from app.h2o_cluster import Cluster
-from pipelines.engines.h2o.keys import remove_job_keys
+from pipelines.engines.h2o.connection import Connection
+from pipelines.engines.h2o.keys import remove_job_keys, stop_and_remove, working_prefix
 from pipelines.errors import EngineError
+from pipelines.runtime import H2OAddress
 
 logger = logging.getLogger(__name__)
 
 
 def clear_job(cluster: Cluster, job: str) -> None:
+    _clear(cluster, lambda address: remove_job_keys(address, job))
+
+
+def clear_uploads(cluster: Cluster, jobs: Collection[str]) -> None:
+    """Whatever these jobs left of their data. Their finished networks belong to their models, and stay."""
+    prefixes = tuple(map(working_prefix, jobs))
+
+    def remove(address: H2OAddress) -> None:
+        with Connection(address) as connection:
+            stop_and_remove(connection, lambda key: key.startswith(prefixes))
+
+    if prefixes:
+        _clear(cluster, remove)
+
+
+def _clear(cluster: Cluster, remove: Callable[[H2OAddress], None]) -> None:
     status = cluster.status()
-    # A JVM that is starting holds no keys.
+    # A cluster that was lost comes back with no keys.
     if status.state != "ready" or status.address is None:
         return
     try:
-        remove_job_keys(status.address, job)
+        remove(status.address)
     except EngineError as error:
-        logger.warning("The H2O keys of job %s were not removed: %s", job, error)
+        logger.warning("Keys were not removed from H2O: %s", error)

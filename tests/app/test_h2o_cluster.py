@@ -2,14 +2,16 @@ import ipaddress
 import stat
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import httpx
 import psutil
 import pytest
 
-from app.h2o_cluster import cluster_for_command
+from app.h2o_cluster import cluster_for_command, open_cluster, supervised
 from app.java import find_java
+from app.settings import AppSettings
 from pipelines.errors import EngineError, InputError
 
 
@@ -24,11 +26,14 @@ def fake_java(home, version):
     return program
 
 
+def jvm_at(address):
+    children = (child for child in psutil.Process().children() if child.name() == "java")
+    return next(child for child in children if str(httpx.URL(address.url).port) in child.cmdline())
+
+
 def test_the_jvm_listens_on_loopback_behind_a_login_that_others_cannot_read(h2o_address):
     address = h2o_address()
-    port = str(httpx.URL(address.url).port)
-    children = (child for child in psutil.Process().children() if child.name() == "java")
-    jvm = next(child for child in children if port in child.cmdline())
+    jvm = jvm_at(address)
     hosts = {ipaddress.ip_address(link.laddr.ip.removeprefix("::ffff:")) for link in jvm.net_connections()}
     assert hosts and all(host.is_loopback for host in hosts)
     assert httpx.get(f"{address.url}/3/Cloud", trust_env=False).status_code == 401
@@ -60,16 +65,87 @@ def test_a_configured_cluster_is_used_if_its_login_is_right(h2o_address, monkeyp
         pass
 
 
+def test_a_frozen_jvm_is_replaced_but_a_working_one_is_borne(eventually, all_ended, monkeypatch):
+    with open_cluster(AppSettings(h2o_patience=2, h2o_memory="256m")) as embedded:
+        address = embedded.address()
+        login = {"h2o_url": address.url, "h2o_user": address.user, "h2o_password": address.password}
+        with open_cluster(AppSettings(h2o_patience=2, flow_url="http://localhost:1234/flow", **login)) as configured:
+            eventually(lambda: configured.status().state == "ready")
+            assert configured.status().flow_url == "http://localhost:1234/flow"
+            jvm, before = jvm_at(address), configured.status()
+            with monkeypatch.context() as collecting:
+                # As in a long garbage collection: no answers, but a core's worth of work.
+                collecting.setattr(supervised, "_cpu_seconds", lambda process: time.monotonic())
+                jvm.suspend()
+                frozen_at = time.monotonic()
+                lost = eventually(lambda: (status := configured.status()).state == "unavailable" and status)
+                assert lost.expected and lost.generation > before.generation and lost.confirmed_at < frozen_at
+                assert "does not answer" in lost.problem
+                time.sleep(3)
+                assert (embedded.status().state, embedded.status().generation) == ("ready", 0)
+            restarting = eventually(lambda: (status := embedded.status()).state == "starting" and status)
+            assert restarting.generation == 1 and "GENORISK_H2O_PATIENCE" in restarting.problem
+            assert embedded.address() == address and all_ended([jvm])
+            eventually(lambda: configured.status().state == "ready")
+
+
+def test_a_cluster_with_fewer_nodes_than_are_listed_is_unavailable(h2o_address):
+    address = h2o_address()
+    port = httpx.URL(address.url).port
+    nodes = f"127.0.0.1:{port},localhost:{port}"
+    with open_cluster(AppSettings(h2o_nodes=nodes, h2o_user=address.user, h2o_password=address.password)) as cluster:
+        assert cluster.status().state == "unavailable"
+        assert "cluster of 1, not of 2 nodes" in cluster.status().problem
+
+
 def test_a_jvm_that_cannot_start_is_quoted(tmp_path, monkeypatch):
     monkeypatch.setenv("GENORISK_JAVA", str(fake_java(tmp_path, "17.0.2")))
     with pytest.raises(EngineError, match="No room for the heap"), cluster_for_command() as address:
         address()
 
 
-def test_a_wrong_setting_is_named(monkeypatch):
-    monkeypatch.setenv("GENORISK_H2O_MEMORY", "lots")
-    with pytest.raises(InputError, match="GENORISK_H2O_MEMORY"), cluster_for_command():
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("H2O_MEMORY", "lots"),
+        ("H2O_NODES", "h2o-1"),
+        ("H2O_NODES", "h2o-1:54321,h2o-1:54322"),
+        ("H2O_PATIENCE", "0"),
+        ("FLOW_URL", "javascript:void(0)"),
+        ("SECRETS_DIR", "no/such/folder"),
+    ],
+)
+def test_a_wrong_setting_is_named(monkeypatch, name, value):
+    monkeypatch.setenv(f"GENORISK_{name}", value)
+    with pytest.raises(InputError, match=f"GENORISK_{name}"), cluster_for_command():
         pass
+
+
+def test_secrets_are_read_from_files_unless_the_environment_has_them(tmp_path, monkeypatch):
+    monkeypatch.setenv("GENORISK_SECRETS_DIR", str(tmp_path))
+    (tmp_path / "GENORISK_H2O_PASSWORD").write_text("from a file\n")
+    assert AppSettings.load().h2o_password.get_secret_value() == "from a file"
+    monkeypatch.setenv("GENORISK_H2O_PASSWORD", "from the environment")
+    assert AppSettings.load().h2o_password.get_secret_value() == "from the environment"
+    (tmp_path / "GENORISK_TOKENS").write_text("\n")
+    with pytest.raises(InputError, match="GENORISK_TOKENS is empty"):
+        AppSettings.load()
+
+
+def test_a_shared_node_needs_its_place_a_login_and_free_ports(genorisk, h2o_address, tmp_path, monkeypatch):
+    def refusal(**settings):
+        for name, value in settings.items():
+            monkeypatch.setenv(f"GENORISK_H2O_{name.upper()}", value)
+        ended = genorisk("h2o", "--home", tmp_path / "home")
+        assert ended.returncode == 2
+        return ended.stderr
+
+    taken = h2o_address().url.removeprefix("http://")
+    assert "Set GENORISK_H2O_NODES" in refusal()
+    assert "--node must be one of" in refusal(nodes=f"{taken},{taken.replace('127.0.0.1', 'localhost')}")
+    assert "GENORISK_H2O_PASSWORD" in refusal(node=taken, user="lab", password="short")
+    assert "cannot listen" in refusal(password="long enough for a password")
+    assert not (tmp_path / "home").exists()
 
 
 def test_the_first_supported_java_is_taken_and_others_are_named(tmp_path, monkeypatch):
