@@ -71,9 +71,7 @@ def _network(form: Network, values: Values) -> Trace:
 @trace.register
 def _calibration(form: Calibration, values: Values) -> Trace:
     logs = through_log(values)
-    # What it adds is the same for everyone, so one even-handed row shows it.
-    shift = np.log(form.apply(np.full((1, values.shape[1]), 1 / values.shape[1])))
-    logits = Trace(shift + form.slope * logs.outputs, lambda weights: logs.back(form.slope * weights))
+    logits = Trace(form.intercepts + form.slope * logs.outputs, lambda weights: logs.back(form.slope * weights))
     return joined(logits, through_softmax(logits.outputs))
 
 

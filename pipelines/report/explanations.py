@@ -65,7 +65,8 @@ def _loci_finding(loci: list[Row], features: Features, importance: Importance) -
     text = (
         f"The leading locus is on chromosome {first['chrom']}, around {first['lead']} at {first['pos']:,}. "
         f"Linked variants share their weight, so contributions are summed over those within {NEAR // 1000} kb "
-        f"of a lead, or within {FAR // 10**6} Mb and at r\N{SUPERSCRIPT TWO} above {LEAST_R2}; such sets that overlap are one locus."
+        f"of a lead, or within {FAR // 10**6} Mb and at r\N{SUPERSCRIPT TWO} above {LEAST_R2}. "
+        "Such sets are one locus where they overlap."
     )
     return Finding("Loci", text, loci, _AlongTheGenome(features, importance))
 

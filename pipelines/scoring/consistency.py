@@ -91,7 +91,8 @@ def _check_shapes(form: Form) -> None:
             known = form.activation in (None, *get_args(Activation))
             fits = known and form.weights.ndim == 2 and form.biases.shape == form.weights.shape[:1]
         case Calibration():
-            fits = form.prevalence.ndim == 1 and abs(form.prevalence.sum() - 1) < 1e-6 and form.slope > 0
+            shares = all(array.shape == (form.prevalence.size,) and abs(array.sum() - 1) < 1e-6 for array in arrays)
+            fits = shares and bool((form.refers_to > 0).all()) and form.slope > 0
         case Blend():
             members = all(isinstance(member, Member) for member in form.members)
             fits = members and len(form.members) > 0 and form.weights.shape == (len(form.members),)
