@@ -1,22 +1,30 @@
-"""The service's data folder."""
+"""The data folder, which the API and its workers share."""
 
 import fcntl
+import itertools
 import os
+import re
 import shutil
+import socket
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from pipelines.errors import InputError
 
+# What is in it gets deleted, hence a name that no folder of the user's would have.
+_SCRATCH = "genorisk-scratch"
+
 
 @dataclass(frozen=True)
 class Home:
-    """Results are written in `scratch` and renamed into place when whole."""
+    """Results are written aside, and renamed into place when whole."""
 
     root: Path
+    seat: str
+    """This process's name. No other has it while this one lives, and a restart takes it again."""
 
     @property
     def database(self) -> Path:
@@ -32,8 +40,13 @@ class Home:
 
     @property
     def scratch(self) -> Path:
-        """Emptied at each start, hence a name that no folder of the user's would have."""
-        return self.root / "genorisk-scratch"
+        """This process's own. It is emptied when the process has ended."""
+        return self.root / _SCRATCH / self.seat
+
+    @property
+    def work(self) -> Path:
+        """A folder for each unfinished job, with its drafts and finished stages."""
+        return self.root / "genorisk-work"
 
     def dataset(self, id: str) -> Path:
         return self.root / "datasets" / id
@@ -47,6 +60,9 @@ class Home:
     def job_log(self, id: str) -> Path:
         return self.job(id) / "log.txt"
 
+    def curves(self, job: str) -> Path:
+        return self.job(job) / "curves"
+
     def artifacts(self, job: str) -> Path:
         return self.job(job) / "artifacts"
 
@@ -55,27 +71,65 @@ class Home:
         with tempfile.TemporaryDirectory(dir=self.scratch, ignore_cleanup_errors=True) as folder:
             yield Path(folder)
 
+    def is_vacant(self, seat: str) -> bool:
+        """The kernel frees a seat however its process ends, and keeps it for one that is only frozen."""
+        with suppress(BlockingIOError), locked(self.root / _SCRATCH / f"{seat}.lock"):
+            return True
+        return False
+
+    def clear_vacant_scratch(self) -> None:
+        for folder in self.scratch.parent.iterdir():
+            if folder.is_dir():
+                with suppress(BlockingIOError), locked(folder.with_name(f"{folder.name}.lock")):
+                    shutil.rmtree(folder, ignore_errors=True)
+
+
+def host_name() -> str:
+    return re.sub(r"[^A-Za-z0-9-]", "-", socket.gethostname())
+
 
 @contextmanager
-def open_home(path: Path) -> Iterator[Home]:
-    """Claim the folder for this process. Whatever the process creates from now on is private to its user."""
+def locked(path: Path, how: int = fcntl.LOCK_EX | fcntl.LOCK_NB) -> Iterator[None]:
+    """By default, raises `BlockingIOError` instead of waiting."""
+    with path.open("a+") as lock:
+        fcntl.flock(lock, how)
+        yield
+
+
+@contextmanager
+def open_home(path: Path, *, as_api: bool) -> Iterator[Home]:
+    """Take a seat in the folder. Whatever the process creates from now on is private to its user."""
     os.umask(0o077)
-    home = Home(path.expanduser().resolve())
+    root = path.expanduser().resolve()
     with ExitStack() as stack:
         try:
-            home.root.mkdir(parents=True, exist_ok=True)
+            root.mkdir(parents=True, exist_ok=True)
             # A folder that holds other things keeps its permissions.
-            if not any(home.root.iterdir()):
-                home.root.chmod(0o700)
-            lock = stack.enter_context((home.root / "genorisk.lock").open("w"))
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if not any(root.iterdir()):
+                root.chmod(0o700)
+            if as_api:
+                stack.enter_context(locked(root / "genorisk.lock"))
+            (root / _SCRATCH).mkdir(exist_ok=True)
+            home = Home(root, _take_seat(root / _SCRATCH, "service" if as_api else "worker", stack))
             shutil.rmtree(home.scratch, ignore_errors=True)
             home.scratch.mkdir(exist_ok=True)
+            home.work.mkdir(exist_ok=True)
         except BlockingIOError:
-            raise InputError(f"--home {path}: another genorisk service uses it. Stop that or pick another.") from None
+            raise InputError(
+                f"--home {path}: another genorisk service uses it. Stop that, pick another, or add a `genorisk worker`."
+            ) from None
         except OSError as error:
             raise InputError(f"--home {path}: cannot write there ({error.strerror}).") from None
         yield home
+
+
+def _take_seat(folder: Path, role: str, stack: ExitStack) -> str:
+    numbers = itertools.count(1)
+    while True:
+        seat = f"{host_name()}-{role}-{next(numbers)}"
+        with suppress(BlockingIOError):
+            stack.enter_context(locked(folder / f"{seat}.lock"))
+            return seat
 
 
 def flush_to_disk(folder: Path) -> None:
@@ -89,7 +143,14 @@ def flush_to_disk(folder: Path) -> None:
 
 
 def move_into_place(draft: Path, place: Path) -> None:
-    """Call before committing the record. Anything in the way is from an attempt that died before its commit."""
+    """Call before committing the record; it may be repeated.
+
+    Anything in the way is from an attempt that died before its commit. It is moved beside the draft and not deleted,
+    so an attempt whose folder has been taken from it can change nothing.
+    """
     place.parent.mkdir(parents=True, exist_ok=True)
-    shutil.rmtree(place, ignore_errors=True)
+    if place.exists():
+        if not draft.exists():
+            return
+        place.rename(draft.with_name(f"replaced-{draft.name}"))
     draft.rename(place)

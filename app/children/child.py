@@ -71,6 +71,9 @@ def main() -> None:
     os.dup2(2, 1)
     # Unwinding cancels this job's work on H2O and removes its keys.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    # When memory runs out, the kernel is to kill this process and not its worker, H2O or the database.
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
     for module in _WARM_UP:
         if not channel.poll():
             importlib.import_module(module)
@@ -85,6 +88,10 @@ def main() -> None:
         parent.send("returned", order.work(Runtime(parent.report, parent.h2o, order.job)))
     except (InputError, EngineError) as error:
         parent.send("raised", (InputError if isinstance(error, InputError) else EngineError)(str(error)))
+    except MemoryError:
+        parent.send(
+            "raised", Failure("The work ran out of memory. Use fewer threads or features, or a larger machine.")
+        )
     except Exception as error:
         traceback.print_exc()
         if isinstance(error, OSError) and error.errno:

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from app.children.child import Order
+from app.children.sweeper import Sweeper
 from app.h2o_cluster import Cluster
-from app.h2o_keys import clear_job
 from app.home import Home
 from app.processes import TiedProcess
 from pipelines.errors import EngineError
@@ -22,7 +22,6 @@ T = TypeVar("T")
 Watch = Callable[[float, str], None]
 
 _WATCH_SECONDS = 0.1
-_CLUSTER_CHECK_SECONDS = 1
 _GRACE_SECONDS = 10
 
 
@@ -37,7 +36,8 @@ class ShuttingDown(BaseException):
 class _Child:
     def __init__(self, home: Home) -> None:
         self.channel, theirs = Pipe()
-        self.uses_h2o = False
+        self.h2o_generation: int | None = None
+        """Of the cluster whose address it was given."""
         with theirs, ExitStack() as stack:
             stack.enter_context(self.channel)
             # Temporary files may hold genotypes, and a killed child cannot remove its own.
@@ -49,18 +49,19 @@ class _Child:
     def cause_of_death(self) -> str:
         status = self.process.exit_status(_GRACE_SECONDS)
         if status == -signal.SIGKILL:
-            return "The process was killed, perhaps for lack of memory."
+            return "The process was killed, perhaps for lack of memory. Fewer threads need less."
         return f"The process ended early ({signal.strsignal(-status) if status and status < 0 else status})."
 
 
 class Children:
     """Each piece of work gets a fresh process. One waits ready, with its imports done."""
 
-    def __init__(self, home: Home, cluster: Cluster, threads: int | None) -> None:
-        self._home, self._cluster, self._threads = home, cluster, threads
+    def __init__(self, home: Home, cluster: Cluster, threads: int | None, *, has_flow: bool) -> None:
+        self._home, self._cluster, self._threads, self._has_flow = home, cluster, threads, has_flow
         self._changed = threading.Condition()
         self._busy, self._closing = 0, False
         self._spare = _Child(home)
+        self.sweeper = Sweeper(cluster)
 
     def run(self, work: Callable[[Runtime], T], job: str, log: Path | None = None, watch: Watch | None = None) -> T:
         """Return or raise what `work` does. `watch` gets the progress ten times a second, and may raise to stop it."""
@@ -69,62 +70,64 @@ class Children:
                 raise ShuttingDown
             child, self._spare = self._spare, _Child(self._home)
             self._busy += 1
+        keep_models = False
         try:
             if child.process.exit_status() is not None:
                 child.close()
                 child = _Child(self._home)
-            return self._follow(child, Order(work, job, self._threads, log), watch)
+            result = self._follow(child, Order(work, job, self._threads, log), watch)
+            keep_models = self._has_flow
+            return result
         except BaseException:
             child.channel.close()
-            child.process.stop(_GRACE_SECONDS if child.uses_h2o else 0)
-            if child.uses_h2o:
-                self.sweep(job)
+            can_clean_up = child.h2o_generation == self._cluster.status().generation
+            child.process.stop(_GRACE_SECONDS if can_clean_up else 0)
             raise
         finally:
             child.close()
+            if child.h2o_generation is not None and not keep_models:
+                self.sweeper.add(job)
+                self.sweeper.wait()
             with self._changed:
                 self._busy -= 1
                 self._changed.notify_all()
-
-    def sweep(self, job: str) -> None:
-        """Remove what a child that could not clean up has left on H2O."""
-        clear_job(self._cluster, job)
 
     def close(self) -> None:
         with self._changed:
             self._closing = True
             self._changed.wait_for(lambda: not self._busy)
         self._spare.close()
+        self.sweeper.wait()
 
     def _follow(self, child: _Child, order: Order, watch: Watch | None) -> Any:
-        progress, wants_h2o = (0.0, "Starting"), False
-        watched = checked = time.monotonic()
+        progress, wants_h2o, watched = (0.0, "Starting"), False, time.monotonic()
+        error, failed_at = None, 0.0
         self._send(child, order)
         while not self._closing:
-            what, value = self._receive(child)
+            if error:
+                time.sleep(_WATCH_SECONDS)
+            what, value = (None, None) if error else self._receive(child)
             if what == "returned":
                 return value
             if what == "raised":
-                self._check_cluster(child)
-                raise value
+                error, failed_at = value, time.monotonic()
+            status = self._cluster.status()
+            if child.h2o_generation not in (None, status.generation):
+                raise Interrupted(status.problem or "H2O was lost.")
+            # Only the next probe tells whether H2O's loss caused the error.
+            if error and (child.h2o_generation is None or status.confirmed_at > failed_at):
+                raise error
             progress = value if what == "progress" else progress
             wants_h2o |= what == "h2o"
-            if wants_h2o and (status := self._cluster.status()).state != "starting":
-                ready = status.state == "ready"
-                self._send(child, status.address if ready else EngineError(status.problem))
-                wants_h2o, child.uses_h2o = False, child.uses_h2o or ready
-            if time.monotonic() >= checked + _CLUSTER_CHECK_SECONDS:
-                self._check_cluster(child)
-                checked = time.monotonic()
+            if wants_h2o and not status.expected:
+                wants_h2o = False
+                if status.state == "ready":
+                    child.h2o_generation = status.generation
+                self._send(child, status.address if status.state == "ready" else EngineError(status.problem))
             if watch and time.monotonic() >= watched + _WATCH_SECONDS:
                 watch(progress[0], "Waiting for H2O to start" if wants_h2o else progress[1])
                 watched = time.monotonic()
         raise ShuttingDown
-
-    def _check_cluster(self, child: _Child) -> None:
-        if child.uses_h2o and self._cluster.status().state == "starting":
-            child.uses_h2o = False
-            raise Interrupted("H2O died. If it ran out of memory, raise GENORISK_H2O_MEMORY.")
 
     @staticmethod
     def _send(child: _Child, message: object) -> None:

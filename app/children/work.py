@@ -1,11 +1,13 @@
 """What the service has a child do. Each function takes the child's `Runtime` last."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from app.children.shifts import Shift
 from app.home import flush_to_disk
+from app.jobs.curves import CurveWriter
 from app.models.folder import ARCHIVE, write_model_folder
 from pipelines.archive import load_model
 from pipelines.data.dataset import Dataset
@@ -34,8 +36,25 @@ def convert_dataset(read: Callable[[], Dataset], folder: Path, runtime: Runtime)
     return dataset.summary()
 
 
-def run_task(task: Task, dataset: Path | None, archive: Path | None, draft: Path, runtime: Runtime) -> Outputs:
-    inputs = Inputs.of(open_dataset(dataset) if dataset else None, load_model(archive) if archive else None)
+@dataclass(frozen=True)
+class Assignment:
+    """What a child needs to take part in a job."""
+
+    shift: Shift
+    dataset: Path | None
+    archive: Path | None
+    curves: Path
+
+    def begin(self, runtime: Runtime) -> tuple[Inputs, Runtime]:
+        dataset = open_dataset(self.dataset) if self.dataset else None
+        inputs = Inputs.of(dataset, load_model(self.archive) if self.archive else None)
+        finish = self.shift.finish_request
+        return inputs, replace(runtime, on_epoch=CurveWriter(self.curves).add, asked_to_finish=finish.exists)
+
+
+def run_task(task: Task, assignment: Assignment, runtime: Runtime) -> Outputs:
+    inputs, runtime = assignment.begin(runtime)
+    draft = assignment.shift.folder
     artifacts = draft / "artifacts"
     artifacts.mkdir()
     result = task.run(inputs, artifacts, runtime)

@@ -16,14 +16,15 @@ if TYPE_CHECKING:
 @click.option(
     "--home", type=click.Path(path_type=Path), metavar="DIR", help="The data folder. [default: genorisk-home]"
 )
-def serve(host: str | None, port: int | None, home: Path | None) -> None:
+@click.option("--no-worker", is_flag=True, help="Leave all jobs to `genorisk worker`.")
+def serve(host: str | None, port: int | None, home: Path | None, no_worker: bool) -> None:
     """Run the REST service, with its job queue and H2O."""
     from app.context import open_context
     from app.logs import set_up_logging
     from app.server import listen, serve_until_stopped
     from app.settings import AppSettings
 
-    settings = AppSettings.load(host=host, port=port, home=home)
+    settings = AppSettings.load(host=host, port=port, home=home, embedded_worker=False if no_worker else None)
     set_up_logging(settings)
     with (
         suppress(KeyboardInterrupt),

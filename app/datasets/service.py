@@ -3,8 +3,10 @@
 import errno
 import shutil
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
+
+import sqlalchemy as sa
 
 from app.children.child import Failure
 from app.children.parent import Interrupted
@@ -13,11 +15,15 @@ from app.context import Context
 from app.datasets.paths import under_root
 from app.datasets.schemas import DatasetFromPath, DatasetOptions
 from app.db import DatasetRecord, JobRecord, new_id
+from app.h2o_keys import clear_uploads
 from app.home import move_into_place
 from pipelines.data.dataset import Dataset
 from pipelines.errors import InputError, some_of
 from pipelines.formats.load import read_dataset, read_upload
 from pipelines.formats.store import open_dataset
+
+# Each job that is submitted is checked against its dataset, which never changes.
+_opened = lru_cache(4)(open_dataset)
 
 
 def create_from_upload(context: Context, files: Sequence[Path], options: DatasetOptions) -> DatasetRecord:
@@ -63,7 +69,7 @@ def listing(context: Context, limit: int | None, offset: int) -> Sequence[Datase
 
 
 def stored_dataset(context: Context, id: str) -> Dataset:
-    return open_dataset(context.home.dataset(get(context, id).id))
+    return _opened(context.home.dataset(get(context, id).id))
 
 
 def delete(context: Context, id: str) -> None:
@@ -71,4 +77,7 @@ def delete(context: Context, id: str) -> None:
         record = DatasetRecord.find(session, id)
         JobRecord.refuse_if_needed(session, JobRecord.dataset, id)
         session.delete(record)
+        jobs = session.scalars(sa.select(JobRecord.id).filter_by(dataset=id)).all()
+    _opened.cache_clear()
     shutil.rmtree(context.home.dataset(id), ignore_errors=True)
+    clear_uploads(context.cluster, jobs)

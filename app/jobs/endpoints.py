@@ -1,6 +1,6 @@
 """`/v1/jobs`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Header, Response
 from fastapi.responses import FileResponse, PlainTextResponse
@@ -54,6 +54,18 @@ def delete_job(context: CurrentContext, id: str) -> None:
 def cancel_job(context: CurrentContext, id: str) -> Job:
     """The job publishes nothing from now on. Its process and its work on H2O stop within seconds."""
     return Job.model_validate(service.cancel(context, id))
+
+
+@router.post("/{id}/finish")
+def finish_job(context: CurrentContext, id: str) -> Job:
+    """A search starts no new candidate, and the job succeeds with the best so far. Other jobs just run to their end."""
+    return Job.model_validate(service.finish(context, id))
+
+
+@router.get("/{id}/curves", response_model=dict[str, list[dict[str, Any]]])
+def get_job_curves(context: CurrentContext, id: str) -> Response:
+    """Each network's training history by its name, also while the job runs."""
+    return Response(service.curves(context, id), media_type="application/json")
 
 
 @router.get("/{id}/log", response_class=PlainTextResponse)

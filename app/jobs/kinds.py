@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field, create_model
 
 from pipelines.discovery import subclasses_under
+from pipelines.tasks.recipe_task import RecipeTask
 from pipelines.tasks.task import Task
 
 TASKS: dict[str, type[Task]] = {
@@ -21,3 +22,7 @@ def request_model(task: type[Task]) -> type[Task]:
 def task_of(request: Mapping[str, Any]) -> Task:
     task = TASKS[request["kind"]]
     return task.parse({name: value for name, value in request.items() if name not in task.needs})
+
+
+def queue_of(task: Task) -> str:
+    return "gpu" if isinstance(task, RecipeTask) and "torch" in task.resolved_recipe().engines else "cpu"

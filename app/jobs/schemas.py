@@ -56,6 +56,8 @@ class Job(Answer):
     """What the job is doing."""
     error: str | None
     """Why it failed."""
+    refused: bool
+    """It failed because of its input or settings, where the command would exit with 2."""
     dataset: str | None
     """The dataset that it reads, or that it has made."""
     model: str | None
@@ -65,6 +67,12 @@ class Job(Answer):
     result: JobResult | None
     request: dict[str, Any]
     attempts: int
+    queue: str
+    """`gpu` for a recipe that trains with torch, or else `cpu`."""
+    worker: str | None
+    """The worker of its latest attempt."""
+    finishing: bool
+    """It has been asked to keep its best result so far."""
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None

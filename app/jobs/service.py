@@ -12,6 +12,8 @@ from app.context import Context
 from app.datasets.service import stored_dataset
 from app.db import UNFINISHED, DatasetRecord, JobRecord, JobState, ModelRecord, new_id, now
 from app.errors import Conflict, NotFound
+from app.jobs.curves import curves_as_json
+from app.jobs.kinds import queue_of
 from app.models.service import stored_model
 from pipelines.errors import EngineError
 from pipelines.tasks.task import Inputs, Task
@@ -22,18 +24,20 @@ def submit(context: Context, task: Task, idempotency_key: str | None) -> JobReco
     request = task.model_dump(mode="json", exclude_unset=True)
     with context.database.reading() as session:
         job = _earlier(session, idempotency_key, request)
-    if job is None:
-        ids: dict[str, str] = {need: request[need] for need in task.needs}
-        _check(context, task, ids)
-        with context.database.writing() as session:
-            job = _earlier(session, idempotency_key, request)
-            if job is None:
-                # They may have been deleted during the check.
-                for need, id in ids.items():
-                    (DatasetRecord if need == "dataset" else ModelRecord).find(session, id)
-                job = JobRecord(id=new_id(), kind=task.kind, request=request, idempotency_key=idempotency_key, **ids)
-                session.add(job)
-    context.enqueue(job.id)
+    if job:
+        return job
+    ids: dict[str, str] = {need: request[need] for need in task.needs}
+    _check(context, task, ids)
+    job = JobRecord(id=new_id(), kind=task.kind, request=request, idempotency_key=idempotency_key, **ids)
+    job.queue = queue_of(task)
+    with context.database.writing() as session:
+        if earlier := _earlier(session, idempotency_key, request):
+            return earlier
+        # They may have been deleted during the check.
+        for need, id in ids.items():
+            (DatasetRecord if need == "dataset" else ModelRecord).find(session, id)
+        session.add(job)
+    context.dispatcher.announce(job)
     return job
 
 
@@ -72,6 +76,20 @@ def cancel(context: Context, id: str) -> JobRecord:
         elif job.state != "cancelled":
             raise Conflict(f"Job {id} has already {job.state}.")
     return job
+
+
+def finish(context: Context, id: str) -> JobRecord:
+    with context.database.writing() as session:
+        job = JobRecord.find(session, id)
+        if job.state in UNFINISHED:
+            job.finishing = True
+        elif not job.finishing:
+            raise Conflict(f"Job {id} has already ended: its state is {job.state}.")
+    return job
+
+
+def curves(context: Context, id: str) -> bytes:
+    return curves_as_json(context.home.curves(get(context, id).id))
 
 
 def delete(context: Context, id: str) -> None:

@@ -150,7 +150,9 @@ def test_cancelling_stops_the_child_and_h2o(service, cohort_files, network_recip
     waiting = service.submit(kind="association", dataset=dataset)
     eventually(lambda: training_on(h2o))
     assert eventually(lambda: service.call("GET", f"/jobs/{running}").json()["progress"]) < 1
-    assert service.call("GET", "/health").json()["workers"] == {"slots": 1, "running": 1, "queued": 1}
+    workers = service.call("GET", "/health").json()["workers"]
+    assert [worker["jobs"] for worker in workers.pop("alive")] == [[running]]
+    assert workers == {"slots": 1, "running": 1, "queued": 1}
     refused(service.http.delete(f"/datasets/{dataset}"), 409, running, waiting)
     refused(service.http.delete(f"/jobs/{running}"), 409, "Cancel")
     child = child_of(service, running)

@@ -45,7 +45,7 @@ def test_jobs_survive_restarts_with_bounded_attempts_and_no_orphans(
     with start_service(home, **without_h2o) as service:
         job = service.follow(doomed)
         assert (job["state"], job["artifacts"]) == ("failed", [])
-        assert "service was killed" in job["error"]
+        assert "worker was killed" in job["error"]
         job = service.follow(waiting)
         assert (job["state"], job["attempts"]) == ("succeeded", 1) and "association.tsv" in job["artifacts"]
 

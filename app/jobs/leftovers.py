@@ -1,0 +1,49 @@
+"""Removing what ended jobs and lost workers leave in the data folder and on H2O."""
+
+import shutil
+
+import sqlalchemy as sa
+
+from app.children.shifts import Shift, all_shifts, entries, shifts_in
+from app.children.sweeper import Sweeper
+from app.db import UNFINISHED, Database, DatasetRecord, JobRecord, ModelRecord, WorkerRecord
+from app.home import Home
+
+
+class Leftovers:
+    def __init__(self, home: Home, database: Database, sweeper: Sweeper) -> None:
+        self._home, self._database, self._sweeper = home, database, sweeper
+
+    def clear(self) -> None:
+        # Listed first, as a worker enters the roster before it begins a shift.
+        shifts = all_shifts(self._home)
+        with self._database.reading() as session:
+            workers = set(session.scalars(sa.select(WorkerRecord.id)))
+        for shift in shifts:
+            if shift.worker not in workers:
+                self.clear_shift(shift)
+        for work in entries(self._home.work):
+            self.clear_job_if_ended(work.name)
+        self._home.clear_vacant_scratch()
+
+    def clear_shift(self, shift: Shift) -> None:
+        if shift.folder.exists():
+            self._sweeper.add(shift.h2o_name)
+            shift.end()
+
+    def clear_job_if_ended(self, id: str) -> None:
+        home = self._home
+        with self._database.reading() as session:
+            state = session.scalar(sa.select(JobRecord.state).filter_by(id=id))
+            if state in UNFINISHED:
+                return
+            # An attempt may have moved its results into place and died before its commit.
+            made = ((home.dataset(id), DatasetRecord), (home.model(id), ModelRecord))
+            unrecorded = [folder for folder, kind in made if session.get(kind, id) is None]
+        if state != "succeeded":
+            unrecorded.append(home.artifacts(id) if state else home.job(id))
+            for shift in shifts_in(home.work / id):
+                self.clear_shift(shift)
+            self._sweeper.add(id)
+        for folder in (*unrecorded, home.work / id):
+            shutil.rmtree(folder, ignore_errors=True)
