@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pipelines.candidate import Candidate
 from pipelines.checked import Checked
 from pipelines.data.arrangement import canonical_order, counts_major_allele
 from pipelines.data.cohort import Cohort
@@ -15,7 +16,7 @@ from pipelines.data.features import Features
 from pipelines.data.matrix import DenseMatrix, Indices
 from pipelines.data.roles import Subjects
 from pipelines.evaluation.metrics import Scored
-from pipelines.fitting import Candidate, fit_recipe
+from pipelines.fitting import fit_recipe
 from pipelines.model import Prediction
 from pipelines.recipe import Recipe
 from pipelines.runtime import Runtime
@@ -51,7 +52,12 @@ class Experiments:
         """Covariates are left out: they would predict under every condition."""
         subjects = replace(checked.subjects, cohort=replace(checked.subjects.cohort, covariates={}))
         (test,) = draw_test_sets(subjects, recipe.split, None, seed)
-        return cls(subjects, recipe, checked.split_around(test, recipe.split, seed), seed)
+        return cls(
+            subjects,
+            recipe.model_copy(update={"baselines": False}),
+            checked.split_around(test, recipe.split, seed),
+            seed,
+        )
 
     def windows(self, size: int, runtime: Runtime) -> list[Arm]:
         """The recipe on all variants, and on the first, random and last `size` of each chromosome."""
@@ -75,7 +81,7 @@ class Experiments:
         return arms
 
     def _fit(self, columns: Indices, runtime: Runtime) -> list[Candidate]:
-        training = self.split.training(self.subjects, self.seed).take_columns(columns)
+        training = self.split.training(self.subjects, self.seed, pooled=self.recipe.searches).take_columns(columns)
         return list(fit_recipe(self.recipe, training, runtime).candidates.values())
 
     def _predict(self, candidate: Candidate) -> Prediction:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from pipelines.data.roles import Subjects
 from pipelines.findings import Finding
-from pipelines.qc.samples import check_samples
+from pipelines.qc.samples import Inspection, check_samples
 from pipelines.recipe import Recipe
 from pipelines.runtime import Runtime
 from pipelines.split import Rows, Shares, Split, split_around
@@ -20,6 +20,7 @@ class Checked:
     """Which of the original samples they are."""
     fine_groups: Rows
     findings: tuple[Finding, ...]
+    inspection: Inspection
 
     def split_around(self, test: Rows, shares: Shares, seed: int) -> Split:
         return split_around(replace(self.subjects, groups=self.fine_groups), test, shares, seed)
@@ -41,4 +42,4 @@ def check_subjects(subjects: Subjects, recipe: Recipe, runtime: Runtime) -> Chec
     rows, grouping = inspection.ledger.rows[labelled], inspection.grouping
     kept = subjects.take_rows(rows)
     kept = replace(kept, cohort=kept.cohort.take_columns(inspection.columns), groups=grouping.groups[labelled])
-    return Checked(kept, rows, grouping.fine_groups[labelled], (*inspection.findings(), *conflicts))
+    return Checked(kept, rows, grouping.fine_groups[labelled], (*inspection.findings(), *conflicts), inspection)

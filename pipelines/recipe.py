@@ -1,10 +1,10 @@
-"""A recipe: sample checks, a split, any steps and then learners. A paper is a recipe file."""
+"""A recipe: sample checks, a split, any steps and then learners or a search. A paper is a recipe file."""
 
 import tomllib
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from pipelines.discovery import subclasses_under, union_by_kind
 from pipelines.engines.network_settings import Engine
@@ -12,6 +12,7 @@ from pipelines.errors import InputError
 from pipelines.learners.learner import Learner
 from pipelines.qc.settings import SampleQc
 from pipelines.schema import Settings
+from pipelines.search.settings import Search
 from pipelines.split import Shares
 from pipelines.steps.step import Step
 
@@ -42,15 +43,31 @@ class Recipe(Settings):
     qc: SampleQc = Field(default_factory=SampleQc)
     split: Shares = Field(default_factory=Shares)
     steps: tuple[AnyStep, ...] = ()
-    learners: tuple[AnyLearner, ...] = Field(min_length=1)
+    learners: tuple[AnyLearner, ...] = ()
+    search: Search | None = None
+    """In place of learners: try every route that fits, as `auto` does."""
+    baselines: bool = True
+    """Fit ancestry PCs alone and a polygenic score beside the learners. A search always does."""
     calibrate: bool = True
     """Correct over- and under-confidence on validation rows."""
     threshold_rule: Literal["f1", "youden", "accuracy"] = "f1"
     """What the threshold between predicted cases and controls maximises on validation rows."""
 
+    @model_validator(mode="after")
+    def _learns_one_way(self) -> Self:
+        if bool(self.learners) == self.searches:
+            raise ValueError("a recipe needs either learners or a search")
+        if self.searches and (early := [step.kind for step in self.steps if not step.prepares]):
+            raise ValueError(f"the step {early[0]} cannot come before a search, whose inner folds do all selection")
+        return self
+
+    @property
+    def searches(self) -> bool:
+        return self.search is not None
+
     @property
     def engines(self) -> set[Engine | None]:
-        return {learner.trains_on for learner in self.learners}
+        return self.search.engines if self.search else {learner.trains_on for learner in self.learners}
 
     @property
     def uses_h2o(self) -> bool:

@@ -40,17 +40,19 @@ class Split:
         """The rows that inner folds divide."""
         return np.concatenate([self.train, self.validation])
 
-    def training(self, subjects: Subjects, seed: int) -> Training:
+    def training(self, subjects: Subjects, seed: int, *, pooled: bool = False) -> Training:
         """All that fitting may see."""
+        rows = self.inner if pooled else self.train
         return Training(
-            subjects.cohort.take_rows(self.train),
-            subjects.labels[self.train],
-            groups_of(subjects)[self.train],
+            subjects.cohort.take_rows(rows),
+            subjects.labels[rows],
+            groups_of(subjects)[rows],
             subjects.cohort.take_rows(self.validation),
             subjects.labels[self.validation],
             seed,
             subjects.classes,
             subjects.binary,
+            pooled=pooled,
         )
 
 

@@ -6,12 +6,13 @@ from functools import partial
 
 import numpy as np
 
+from pipelines.candidate import Candidate
 from pipelines.checked import SHARE_OF_A_JOB, check_subjects
 from pipelines.data.roles import Subjects
 from pipelines.evaluation.classes import class_table
 from pipelines.evaluation.metrics import Scored
 from pipelines.findings import Finding, Row
-from pipelines.fitting import Candidate, Leaderboard, fit_recipe
+from pipelines.fitting import Leaderboard, fit_recipe
 from pipelines.learners.learner import Baseline
 from pipelines.model import Model, Prediction
 from pipelines.recipe import Recipe
@@ -43,7 +44,7 @@ class Trial:
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class Tested:
     recipe: Recipe
     subjects: Subjects
     """The labelled samples that passed the checks; splits index these."""
@@ -51,11 +52,6 @@ class Study:
     """Per candidate, one trial for each test set."""
     best: str
     skipped: dict[str, str]
-    model: Model
-    """With folds, refitted with no rows held out for testing."""
-    fitted_rows: Prediction
-    """The model's own training rows, as it scores them."""
-    findings: tuple[Finding, ...]
 
     @property
     def folds(self) -> int | None:
@@ -72,6 +68,15 @@ class Study:
                 for prediction, rows in parts
             ]
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Study(Tested):
+    model: Model
+    """With folds, refitted with no rows held out for testing."""
+    fitted_rows: Prediction
+    """The model's own training rows, as it scores them."""
+    findings: tuple[Finding, ...]
 
 
 def run_study(
@@ -98,16 +103,7 @@ def run_study(
     splits = [
         checked.split_around(test, recipe.split, seed) for test in [final_test, *(tests if len(tests) > 1 else [])]
     ]
-
-    def fit_and_test(split: Split, part: Runtime) -> tuple[dict[str, Trial], Leaderboard]:
-        is_final = split is splits[0]
-        board = fit_recipe(recipe, split.training(subjects, seed), part if is_final else replace(part, flow_name=None))
-        trials = {name: _test(candidate, subjects, split) for name, candidate in board.candidates.items()}
-        # Networks are large, and only one of them is stored.
-        kept = {board.best: board.candidates[board.best]} if is_final else {}
-        return trials, replace(board, candidates=kept, findings=board.findings if is_final else ())
-
-    results = runtime.part(SHARE_OF_A_JOB, 1).stages("folds", fit_and_test, splits)
+    results = _fit_each(subjects, recipe, splits, runtime.part(SHARE_OF_A_JOB, 1), seed, stored=splits[0])
     final = results[0][1]
     trials, best, skipped = _across_test_sets(results[1:] or results)
     stored = final.candidates[final.best]
@@ -116,6 +112,33 @@ def run_study(
         model = remember_training(stored.model, seen, seed)
     fitted_rows = model.predict_aligned(stored.columns_of(subjects.cohort).take_rows(splits[0].train))
     return Study(recipe, subjects, trials, best, skipped, model, fitted_rows, findings + final.findings)
+
+
+def fit_and_test(subjects: Subjects, recipe: Recipe, splits: Sequence[Split], runtime: Runtime, seed: int) -> Tested:
+    """As `run_study` on checked subjects and given splits, but no model is kept."""
+    return Tested(recipe, subjects, *_across_test_sets(_fit_each(subjects, recipe, splits, runtime, seed)))
+
+
+def _fit_each(
+    subjects: Subjects,
+    recipe: Recipe,
+    splits: Sequence[Split],
+    runtime: Runtime,
+    seed: int,
+    stored: Split | None = None,
+) -> list[tuple[dict[str, Trial], Leaderboard]]:
+    if recipe.search:
+        recipe = recipe.model_copy(update={"search": recipe.search.for_one_of(len(splits))})
+
+    def fit(split: Split, part: Runtime) -> tuple[dict[str, Trial], Leaderboard]:
+        training = split.training(subjects, seed, pooled=recipe.searches)
+        board = fit_recipe(recipe, training, part if split is stored else replace(part, flow_name=None))
+        trials = {name: _test(candidate, subjects, split) for name, candidate in board.candidates.items()}
+        # Networks are large, and only one of them is stored.
+        kept = {board.best: board.candidates[board.best]} if split is stored else {}
+        return trials, replace(board, candidates=kept, findings=board.findings if split is stored else ())
+
+    return runtime.stages("folds", fit, splits)
 
 
 def _given_test_sets(
@@ -143,7 +166,8 @@ def _test(candidate: Candidate, subjects: Subjects, split: Split) -> Trial:
         candidate.history,
         model.name,
         _by_class(candidate, test, subjects.take_rows(split.test)),
-        "covariates" if model.name.startswith("covariates-only") else None,
+        candidate.baseline,
+        candidate.inner,
     )
 
 

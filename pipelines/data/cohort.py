@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,9 @@ from pipelines.data.call_quality import CallQuality
 from pipelines.data.features import UNKNOWN, Features
 from pipelines.data.matrix import Matrix, PackedMatrix, Selector
 from pipelines.errors import InputError
+
+if TYPE_CHECKING:
+    from pipelines.data.covariates import CovariateColumn
 
 Texts = NDArray[np.object_]
 MALE, FEMALE = 1, 2
@@ -51,6 +54,8 @@ class Cohort:
     """By name: floats with NaN for missing, or texts (categories) with None for missing."""
     call_quality: CallQuality | None = None
     """Of the VCF or BCF files as a whole, whichever rows and columns are in view. Only for reports."""
+    coding: "tuple[CovariateColumn, ...] | None" = None
+    """Fixes how the covariates become numbers, so that models fitted on different rows take the same inputs."""
 
     def __post_init__(self) -> None:
         if self.matrix.shape != (len(self.samples), len(self.features)):

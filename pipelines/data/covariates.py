@@ -34,6 +34,8 @@ class CovariateColumn:
 
 def fit_covariates(cohort: Cohort) -> tuple[CovariateColumn, ...]:
     """The commonest category is the reference. A constant covariate yields no column."""
+    if cohort.coding is not None:
+        return tuple(column for column in cohort.coding if column.covariate in cohort.covariates)
     columns = []
     for name, values in cohort.covariates.items():
         if values.dtype == object:

@@ -29,6 +29,8 @@ class Training:
     """The outcome is case or control, even where a step has split the cases into subtypes."""
     structure: NDArray[np.float64] | None = None
     """(rows, components) ancestry scores that stand out from noise, once a step has fitted them."""
+    pooled: bool = False
+    """The validation rows are also the last of the training rows: inner folds do all the choosing."""
 
     def take_columns(self, columns: Selector) -> "Training":
         return replace(self, cohort=self.cohort.take_columns(columns), validation=self.validation.take_columns(columns))

@@ -7,6 +7,7 @@ from typing import ClassVar, Literal
 
 from pipelines.data.cohort import Cohort
 from pipelines.data.covariates import fit_covariates, model_inputs
+from pipelines.data.matrix import Indices
 from pipelines.data.training import Training
 from pipelines.engines.network_settings import Engine
 from pipelines.findings import Finding, Row
@@ -26,8 +27,9 @@ class Fitted:
     history: Sequence[Row] = ()
     """Per epoch: `epoch`, and `training_` and `validation_` `logloss` and `auc`."""
     findings: tuple[Finding, ...] = ()
-    columns: Sequence[int] | None = None
+    columns: Sequence[int] | Indices | None = None
     """The features that the forms read, if not all."""
+    baseline: Baseline | None = None
 
 
 class Learner(Settings):

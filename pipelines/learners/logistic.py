@@ -13,7 +13,7 @@ from pipelines.learners.learner import Fitted, Learner, inputs_of
 from pipelines.runtime import Runtime
 from pipelines.schema import OneOrMore
 
-_COVARIATE_VARIANCE = 4.0
+COVARIATE_VARIANCE = 4.0
 """Of the log-odds that all covariates together are expected to explain, whatever the penalty."""
 
 
@@ -38,7 +38,7 @@ class Logistic(Learner):
             runtime.report(index / len(self.penalties), "Fitting logistic regression")
             variance = 1 / (penalty * inputs.shape[1])
             # Stretching a column eases its penalty. Shrunk like one variant in thousands, age would hardly count.
-            stretch = max(1, _COVARIATE_VARIANCE / max(1, covariates.shape[1]) / variance) ** 0.5
+            stretch = max(1, COVARIATE_VARIANCE / max(1, covariates.shape[1]) / variance) ** 0.5
             inputs[:, n_features:] = covariates * stretch
             regression.set_params(C=variance).fit(inputs, training.labels)
             weights, biases = regression.coef_.copy(), regression.intercept_.copy()

@@ -126,8 +126,17 @@ class Epistasis:
         return Finding("Epistasis", text, [self.row(found) for found in self.ranked[:_SHOWN]], self)
 
 
-def search_epistasis(cohort: Cohort, labels: Labels, settings: EpistasisSettings, runtime: Runtime) -> Epistasis:
-    """Label 0 is a control and any higher one a case. Each combination uses the samples that have all its calls."""
+def search_epistasis(
+    cohort: Cohort,
+    labels: Labels,
+    settings: EpistasisSettings,
+    runtime: Runtime,
+    structure: NDArray[np.float64] | None = None,
+) -> Epistasis:
+    """Label 0 is a control and any higher one a case. Each combination uses the samples that have all its calls.
+
+    `structure` is the samples' ancestry scores, if they are known already.
+    """
     is_case = (labels > 0).astype(np.int64)
     with runtime.timed("layout"):
         plan = settings.plan(cohort)
@@ -146,7 +155,7 @@ def search_epistasis(cohort: Cohort, labels: Labels, settings: EpistasisSettings
         with runtime.timed("covariates"):
             covariates, ancestry = (
                 code_covariates(fit_covariates(cohort), cohort),
-                _confounding_ancestry(cohort, labels),
+                _confounding_ancestry(cohort, labels) if structure is None else structure * len(labels) ** 0.5,
             )
             terms = np.hstack([covariates, ancestry])
             if terms.size:

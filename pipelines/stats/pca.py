@@ -104,11 +104,11 @@ def _informative_columns(cohort: Cohort) -> Indices:
     order = order[autosomal if autosomal.any() else inheritance == Inheritance.UNPLACED]
     # Most variants of a sequenced cohort are rare, so it takes more candidates to find the common ones.
     for candidates in (_CANDIDATES, 10 * _CANDIDATES):
-        common = _common(cohort, _spread(order, candidates))
+        common = _common(cohort, evenly_spread(order, candidates))
         if len(common) >= MAX_VARIANTS or len(order) <= candidates:
             break
-    common = _spread(common, _CANDIDATES)
-    return _spread(common[prune(cohort.take_columns(common))], MAX_VARIANTS)
+    common = evenly_spread(common, _CANDIDATES)
+    return evenly_spread(common[prune(cohort.take_columns(common))], MAX_VARIANTS)
 
 
 def _common(cohort: Cohort, columns: Indices) -> Indices:
@@ -120,7 +120,7 @@ def _common(cohort: Cohort, columns: Indices) -> Indices:
     return columns[well_called & (minor >= 2 * _MIN_FREQUENCY * called)]
 
 
-def _spread(columns: Indices, most: int) -> Indices:
+def evenly_spread(columns: Indices, most: int) -> Indices:
     return columns if len(columns) <= most else columns[np.arange(most) * len(columns) // most]
 
 

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from math import comb
+from math import comb, factorial
 
 import numpy as np
 import pyarrow as pa
@@ -29,6 +29,11 @@ def estimated_seconds(order: int, n_variants: int, n_samples: int, folds: int = 
     """Core-seconds by a fixed model. No clock is read, so that a seeded run does the same on any machine."""
     scoring, counting = _NANOSECONDS[order]
     return comb(n_variants, order) * (scoring * folds + counting * n_samples / 1000) * 1e-9
+
+
+def most_variants(order: int, seconds: float, n_samples: int) -> int:
+    """How many variants can be searched in about this many core-seconds."""
+    return max(order, int((factorial(order) * seconds / estimated_seconds(order, order, n_samples)) ** (1 / order)))
 
 
 def spell_duration(seconds: float) -> str:

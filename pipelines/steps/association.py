@@ -1,15 +1,17 @@
 """Selecting variants by their association p-value on training rows."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
 from pipelines.data.cohort import Cohort
+from pipelines.data.features import Features
 from pipelines.data.matrix import Indices
 from pipelines.data.training import Training
-from pipelines.findings import Finding
+from pipelines.findings import Finding, Row
 from pipelines.runtime import Runtime
 from pipelines.schema import Fraction, OneOrMore
 from pipelines.stats.null_model import check_terms
@@ -25,6 +27,7 @@ class AssociationSelection(Step):
     """Additive logistic regression on each variant, beside the covariates; those below a threshold go on."""
 
     kind: Literal["association"] = "association"
+    selects: ClassVar[bool] = True
     thresholds: OneOrMore[Annotated[float, Field(gt=0, le=1)]] = (5e-3,)
     """Each p-value threshold gives its own candidates."""
     max_variants: int = Field(5000, ge=1)
@@ -45,26 +48,21 @@ class AssociationSelection(Step):
 
     def fit(self, training: Training, runtime: Runtime) -> list[Branch]:
         from pipelines.stats.association import scan
-        from pipelines.stats.association_summary import TOP_HITS, describe, hit_rows, plot_points
 
         with runtime.timed("ancestry"):
             training, pcs = self._with_pcs(training)
         features = training.cohort.features
         result = scan(training.cohort, training.labels, pcs=pcs, runtime=runtime.part(0.3, 1))
-        strongest = self._strongest(result, training.cohort)
+        strongest = self.strongest(result, training.cohort)
         selections = {f"p<{limit:g}": (limit, strongest[result.passes(limit, strongest)]) for limit in self.thresholds}
         table = [
             {"threshold": name, "passing": int(np.count_nonzero(result.passes(limit))), "selected": len(columns)}
             for name, (limit, columns) in selections.items()
         ]
-        notes = [describe(result), *result.notes]
+        notes = []
         if self.pcs and pcs is None:
             notes.append(f"The data cannot support ancestry PCs, so `pcs = {self.pcs}` had no effect.")
-        top = strongest[:TOP_HITS] if len(strongest) >= TOP_HITS else result.ranked(features, most=TOP_HITS)
-        findings = (
-            Finding("Association", "\n".join(notes), table, plot_points(result, features)),
-            Finding("Strongest associations", "On training rows.", hit_rows(result, features, top)),
-        )
+        findings = describe_scan(result, features, strongest, table, notes)
         return [
             Branch(training.take_columns(np.sort(columns)), name, findings) for name, (_, columns) in selections.items()
         ]
@@ -80,7 +78,7 @@ class AssociationSelection(Step):
         ancestry = fit_ancestry(training.cohort, components=self.pcs, seed=training.seed)
         return training, ancestry.scores if ancestry else None
 
-    def _strongest(self, result: "Association", cohort: Cohort) -> Indices:
+    def strongest(self, result: "Association", cohort: Cohort) -> Indices:
         """The selection of the widest threshold, strongest first. Each narrower one is a beginning of it."""
         widest, most = max(self.thresholds), self.max_variants
         if self.clump_r2 == 1 or cohort.features.kind != "variant":
@@ -95,3 +93,21 @@ class AssociationSelection(Step):
             leaders = ranked[clump(cohort, ranked, max_r2=self.clump_r2, kb=self.clump_kb, most=most) == ranked]
             if len(leaders) == most or len(ranked) < considered:
                 return leaders
+
+
+def describe_scan(
+    result: "Association",
+    features: Features,
+    strongest: Indices | None = None,
+    table: Sequence[Row] = (),
+    notes: Sequence[str] = (),
+) -> tuple[Finding, Finding]:
+    from pipelines.stats.association_summary import TOP_HITS, describe, hit_rows, plot_points
+
+    if strongest is None or len(strongest) < TOP_HITS:
+        strongest = result.ranked(features, most=TOP_HITS)
+    text = "\n".join([describe(result), *result.notes, *notes])
+    return (
+        Finding("Association", text, table, plot_points(result, features)),
+        Finding("Strongest associations", "On training rows.", hit_rows(result, features, strongest[:TOP_HITS])),
+    )

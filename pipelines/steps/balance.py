@@ -33,7 +33,7 @@ class Balance(Step):
             groups=training.groups[rows],
             structure=None if training.structure is None else training.structure[rows],
         )
-        text = "The model's risks are those of a population in which the classes are equally common."
+        text = "Risks are moved back to the cohort's share of cases."
         table = [
             {"class": name, "training rows": len(own), "kept": size}
             for name, own in zip(training.classes, members, strict=True)

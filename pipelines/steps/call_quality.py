@@ -17,6 +17,7 @@ class CallQualityReport(Step):
     """Changes nothing: calls are filtered when a file is read, which may be before a recipe is chosen."""
 
     kind: Literal["call_quality"] = "call_quality"
+    prepares: ClassVar[bool] = True
     expected_gq: int = Field(20, ge=0)
     """The report says so if the data were read with a lower `min_gq`."""
     expected_dp: int = Field(10, ge=0)

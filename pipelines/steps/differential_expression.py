@@ -14,6 +14,7 @@ class DifferentialExpression(Step, Screen):
     """For any learner but the committee, which runs the same screen inside its own folds."""
 
     kind: Literal["differential_expression"] = "differential_expression"
+    selects: ClassVar[bool] = True
     multiclass: ClassVar[bool] = True
 
     def fit(self, training: Training, runtime: Runtime) -> list[Branch]:

@@ -1,6 +1,6 @@
 """Selecting the variants that interact, by exhaustive search on training rows."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -20,6 +20,7 @@ class EpistasisSelection(Step, EpistasisSettings):
     """Passes on the significant interactions, and the Pareto front's combinations that pass the chi-square filter."""
 
     kind: Literal["epistasis"] = "epistasis"
+    selects: ClassVar[bool] = True
     max_interactions: int = Field(10, ge=1, le=100)
     """The most combinations passed on."""
 

@@ -1,7 +1,7 @@
 """Selecting the variants that joint mutual information picks in enough folds of the training rows."""
 
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,6 +46,7 @@ class _Ballot:
 
 class JmiSelection(Step):
     kind: Literal["jmi"] = "jmi"
+    selects: ClassVar[bool] = True
     picks: int = Field(1000, ge=1, le=10_000)
     """Variants that each fold picks."""
     voting_folds: int = Field(5, ge=2, le=20)

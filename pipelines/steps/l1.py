@@ -2,7 +2,7 @@
 
 import threading
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,6 +50,7 @@ class L1Selection(Step):
     """A linear support vector classifier with an L1 penalty, beside the covariates, on standardised features."""
 
     kind: Literal["l1"] = "l1"
+    selects: ClassVar[bool] = True
     c: float = Field(0.85, gt=0, le=1e6)
     """The inverse of the penalty: a higher one selects more."""
     tune: bool = True

@@ -39,6 +39,7 @@ class LogTransform(Step):
     """Later steps and learners see logs, and the stored model takes levels as the file gave them."""
 
     kind: Literal["log_transform"] = "log_transform"
+    prepares: ClassVar[bool] = True
     log: bool | Literal["auto"] = "auto"
     """`auto` logs counts and intensities, as judged on training rows, and never what may be a log."""
     size_genes: int = Field(200, ge=0, le=20_000)

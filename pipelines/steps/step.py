@@ -37,6 +37,10 @@ class Step(Settings):
     kind: str
     multiclass: ClassVar[bool] = False
     """Whether it can work on an outcome with more than two classes."""
+    prepares: ClassVar[bool] = False
+    """Whether it only cleans or transforms, so that the baselines and inner folds may come after it."""
+    selects: ClassVar[bool] = False
+    """Whether it chooses features by the outcome."""
 
     @property
     def most_features(self) -> int | None:

@@ -17,6 +17,7 @@ class VariantQc(Step, VariantFilters):
     """Differential missingness, MAF, call rate, and Hardy-Weinberg proportions in controls."""
 
     kind: Literal["variant_qc"] = "variant_qc"
+    prepares: ClassVar[bool] = True
     variant_profile: Profile | None = None
     """Unset, it is `anderson` if the recipe's sample checks are, and otherwise `safe`."""
     multiclass: ClassVar[bool] = True

@@ -1,0 +1,1 @@
+"""The `auto` search, and the baselines of every leaderboard."""

@@ -1,0 +1,66 @@
+"""Stacking the routes that have shown something."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pipelines.data.matrix import Indices
+from pipelines.fitted.form import Values
+from pipelines.learners.learner import Fitted
+from pipelines.search.entry import Entry
+from pipelines.search.joining import join
+from pipelines.search.stacking import Jury
+
+NAME = "ensemble"
+_LEAST_GAIN = 1.0
+"""Log-likelihood that admits a member. The best of a few settings gains about this much on noise."""
+_LEAST_PART_OF_BEST = 0.1
+"""Far behind the best, a model mostly holds a faint and unsteady copy of what that one has."""
+_LEAST_SHARE = 0.05
+"""Of the total weight. A lighter member would add features to the model and nothing to its figures."""
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    members: Sequence[Entry]
+    shares: Values
+    departure: Values
+    """For the jury's rows, each with weights from the other inner folds."""
+
+    def fitted(self, plain: Fitted, n_covariates: int) -> Fitted:
+        weights = [share * member.trust for share, member in zip(self.shares, self.members, strict=True)]
+        fits = [plain, *(member.fitted for member in self.members)]
+        forms, columns = join(fits, [1 - sum(weights), *weights], n_covariates)
+        return replace(plain, name=NAME, forms=forms, columns=columns)
+
+    def is_beaten_by(self, single: Entry, jury: Jury) -> bool:
+        """By over a standard error. The single model's lead is flattered by its being the best of several."""
+        lead = jury.losses(self.departure) - jury.losses(single.departure)
+        return bool(lead.mean() > lead.std() / np.sqrt(len(lead)))
+
+
+def stack(entries: Sequence[Entry], jury: Jury, fold_of: Indices) -> Ensemble | None:
+    """None unless at least two models earn a share."""
+    least = max([_LEAST_GAIN, *(_LEAST_PART_OF_BEST * entry.gain for entry in entries)])
+    admitted = [entry for entry in entries if entry.gain >= least]
+    if len(admitted) < 2:
+        return None
+    shares = _shares(admitted, jury, np.arange(len(fold_of)))
+    if np.count_nonzero(shares) < 2:
+        return None
+    departure = np.empty_like(jury.plain)
+    for fold in np.unique(fold_of):
+        own = fold_of == fold
+        others = shares if own.all() else _shares(admitted, jury, np.flatnonzero(~own))
+        departure[own] = sum(share * entry.departure[own] for share, entry in zip(others, admitted, strict=True))
+    members = [entry for entry, share in zip(admitted, shares, strict=True) if share]
+    return Ensemble(members, shares[shares > 0], departure)
+
+
+def _shares(entries: Sequence[Entry], jury: Jury, rows: Indices) -> Values:
+    jury, departures = jury.take(rows), np.array([entry.departure[rows] for entry in entries])
+    shares = jury.shares(list(departures))
+    kept = shares >= _LEAST_SHARE * shares.sum()
+    shares[kept], shares[~kept] = jury.shares(list(departures[kept])), 0
+    return shares

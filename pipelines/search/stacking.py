@@ -1,0 +1,67 @@
+"""How far to trust each model's departure from the plainest one, judged on rows that it has not seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+
+from pipelines.data.matrix import Selector
+from pipelines.data.training import Labels
+from pipelines.fitted.form import Values
+
+_PRIOR_SD_OF_ONE = 2.0
+"""Of the root mean square log-odds that one model adds."""
+_LEAST_OF_ONE = 0.01
+"""Above 0, so that a model which the rows do not favour still ranks people."""
+_PRIOR_SD_OF_A_SHARE = 0.5
+"""Of a calibrated member's weight. It spreads the weight over members that the rows cannot tell apart."""
+
+
+@dataclass(frozen=True, eq=False)
+class Jury:
+    """Held-out rows, with the plainest model's (rows, classes) log-probabilities for them."""
+
+    labels: Labels
+    plain: Values
+
+    def take(self, rows: Selector) -> "Jury":
+        return Jury(self.labels[rows], self.plain[rows])
+
+    def departure(self, logs: Values) -> Values:
+        difference = logs - self.plain
+        return difference - difference.mean(axis=1, keepdims=True)
+
+    def log_probabilities(self, departure: Values | float) -> Values:
+        logits = self.plain + departure
+        logits -= logits.max(axis=1, keepdims=True)
+        return logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
+
+    def losses(self, departure: Values | float) -> Values:
+        return -self.log_probabilities(departure)[np.arange(len(self.labels)), self.labels]
+
+    def gain(self, departure: Values) -> float:
+        """Log-likelihood over the plainest model."""
+        return float(self.losses(0).sum() - self.losses(departure).sum())
+
+    def trust(self, departure: Values) -> float:
+        """The factor that calibrates one departure."""
+        size = 2 * float(np.sqrt((departure**2).mean()))
+        if size < 1e-9:
+            return 1.0
+        return float(self._weights([departure / size], _PRIOR_SD_OF_ONE, _LEAST_OF_ONE)[0]) / size
+
+    def shares(self, departures: Sequence[Values]) -> Values:
+        """Weights from 0 up for several calibrated departures together."""
+        return self._weights(departures, _PRIOR_SD_OF_A_SHARE, 0)
+
+    def _weights(self, departures: Sequence[Values], prior_sd: float, least: float) -> Values:
+        stacked, truth = np.stack(departures, axis=-1), np.eye(self.plain.shape[1])[self.labels]
+
+        def loss(weights: Values) -> tuple[float, Values]:
+            logs = self.log_probabilities(stacked @ weights)
+            slopes = np.einsum("rc,rcm->m", np.exp(logs) - truth, stacked) + weights / prior_sd**2
+            return float(weights @ weights / prior_sd**2 / 2 - (logs * truth).sum()), slopes
+
+        count = len(departures)
+        return minimize(loss, np.full(count, 1 / count), jac=True, method="L-BFGS-B", bounds=[(least, None)] * count).x
