@@ -43,11 +43,11 @@ def _train(client: Client, dataset: str, recipe: str, out: Path) -> None:
         log = client.call("GET", f"/jobs/{id}/log").text
         raise EngineError(f"The job did not succeed. Its log:\n{log}")
     out.mkdir(parents=True, exist_ok=True)
-    for name in job["artifacts"]:
-        (out / name).write_bytes(client.call("GET", f"/jobs/{id}/artifacts/{name}").content)
+    client.download(job, out)
     click.echo()
     print_table(job["result"]["table"])
     click.echo("* chosen on the validation rows; the test rows influenced nothing\n")
+    click.echo(f"{job['result']['summary']['verdict']['text']}\n")
     click.echo(f"Report: {(out / 'report.html').resolve()}")
     click.echo(f"Beside it: {', '.join(name for name in job['artifacts'] if name != 'report.html')}")
 

@@ -9,11 +9,13 @@ from anyio import CapacityLimiter
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
-from app import health, recipes
+from app import health, metrics, recipes
 from app.context import Context
 from app.datasets import endpoints as datasets
 from app.http import tokens
-from app.http.guard import REFERENCE, REFERENCE_ASSETS, Guard, is_loopback
+from app.http.addresses import is_loopback
+from app.http.guard import REFERENCE, REFERENCE_ASSETS, Guard
+from app.http.observer import Observer
 from app.http.problems import RESPONSES, add_problem_handlers
 from app.http.schemas import Answer
 from app.http.settings import MAKE_A_TOKEN, HttpSettings
@@ -59,6 +61,7 @@ def create_api(context: Context) -> FastAPI:
     _document_tokens(api)
     hosts = {context.settings.host.lower(), *context.settings.host_list()}
     api.add_middleware(Guard, hosts=hosts, tokens=api.state.tokens)
+    api.add_middleware(Observer, registry=metrics.add_metrics(api))
     return api
 
 

@@ -1,5 +1,6 @@
 """Command-line flags made from the same request models that REST validates."""
 
+import csv
 import types
 from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -32,8 +33,20 @@ def given_values(model: type[Settings], options: Mapping[str, Any]) -> dict[str,
     values = {name: options[name] for name in model.model_fields if options.get(name) is not None}
     for name, value in values.items():
         if get_origin(_plain_type(model.model_fields[name].annotation)) is tuple:
-            values[name] = [part.strip() for part in value.split(",") if part.strip()]
+            values[name] = [part.strip() for part in _split(value) if part.strip()]
     return values
+
+
+def as_text(value: object) -> str:
+    """What `given_values` and a model turn back into the value."""
+    if isinstance(value, tuple):
+        return ",".join('"' + str(item).replace('"', '""') + '"' for item in value)
+    return str(value)
+
+
+def _split(text: str) -> list[str]:
+    """As in CSV, quotes keep a comma within a name."""
+    return [part for row in csv.reader(text.splitlines(), skipinitialspace=True) for part in row]
 
 
 def _plain_type(annotation: Any) -> Any:

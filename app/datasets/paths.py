@@ -1,6 +1,7 @@
 """Paths that clients name stay under the data root."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from app.errors import Forbidden
@@ -30,6 +31,14 @@ def under_root(root: Path | None, named: str) -> Path:
         cause = error.strerror if isinstance(error, OSError) else error
         raise InputError(f"The path {named[:200]!r} cannot be read: {cause}.") from None
     return path
+
+
+def refuse_private(root: Path | None, named: Iterable[str | None], private: Iterable[Path]) -> None:
+    """The root may hold the service's own secrets, which a reader's complaint about them would quote."""
+    places = list(map(_real, private))
+    for name in filter(None, named):
+        if any(map(_real(under_root(root, name)).is_relative_to, places)):
+            raise Forbidden(f"The path {name[:200]!r} is one of the service's own files.")
 
 
 def _real(path: Path) -> Path:

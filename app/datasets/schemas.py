@@ -34,8 +34,14 @@ class DatasetFromPath(DatasetOptions):
 def request_body() -> dict[str, Any]:
     """For OpenAPI: FastAPI can neither stream a form nor give one operation two kinds of body."""
     form = DatasetOptions.model_json_schema()
-    files = {"type": "array", "items": {"type": "string", "format": "binary"}, "description": "All of the files."}
-    form |= {"properties": {"files": files, **form["properties"]}, "required": ["files"]}
+    files = {"type": "array", "items": {"type": "string", "format": "binary"}}
+    parts = {
+        "files": files | {"description": "All of the files. The service tells which is which."},
+        "data": files | {"description": "In place of `files`: the genotypes or expression levels alone."},
+        "phenotypes": {"type": "string", "format": "binary", "description": "With `data`: outcomes and covariates."},
+        "relationships": files | {"description": "With `data`: a relationship matrix and its .id file."},
+    }
+    form["properties"] = parts | form["properties"]
     from_path = DatasetFromPath.model_json_schema()
     paths = from_path["properties"]["path"]
     from_path["properties"]["path"] = {"anyOf": [{"type": "string"}, paths], "description": paths.pop("description")}

@@ -1,6 +1,5 @@
 """Who is answered: no page of another site and, where there are tokens, nobody without one."""
 
-import ipaddress
 import re
 from collections.abc import Collection
 
@@ -8,6 +7,7 @@ from fastapi import Request, Response
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from app.http.addresses import is_loopback
 from app.http.problems import problem
 from app.http.tokens import Tokens
 
@@ -31,13 +31,6 @@ _UNLESS_SET = {
 _FOR_REFERENCE = _UNLESS_SET | {
     "Content-Security-Policy": f"{_POLICY}; script-src 'self' 'unsafe-inline'; style-src 'self' 'unsafe-inline'"
 }
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 class Guard:

@@ -50,7 +50,7 @@ async def _answer(request: Request, error: Exception) -> JSONResponse:
         case OSError(errno=errno.ENOSPC | errno.EDQUOT):
             return problem(507, "The service's disk is full. Delete datasets or jobs that are no longer needed.")
         case OSError():
-            logger.error("%s %s failed", request.method, request.url.path, exc_info=error)
+            logger.error("A request failed", exc_info=error)
     return problem(500, "The service failed unexpectedly; its log has the details.")
 
 

@@ -24,13 +24,18 @@ class Upload:
     """Collects the parser's callbacks into `files` and `fields`."""
 
     def __init__(self, folder: Path) -> None:
-        self.files: list[Path] = []
+        self.roles: dict[Path, str] = {}
+        """Each file, with the name of its part."""
         self.fields: dict[str, str] = {}
         self.complete = False
         self._folder, self._parts = folder, 0
         self._header_name, self._header_value, self._disposition = b"", b"", b""
         self._field, self._text = "", b""
         self._file: BinaryIO | None = None
+
+    @property
+    def files(self) -> list[Path]:
+        return list(self.roles)
 
     def parser(self, boundary: bytes) -> MultipartParser:
         return MultipartParser(
@@ -73,7 +78,7 @@ class Upload:
             if path.exists():
                 raise InputError(f"Two files are called {path.name!r}. Rename one.")
             self._file = path.open("wb")
-            self.files.append(path)
+            self.roles[path] = self._field
 
     def _on_data(self, data: bytes, start: int, end: int) -> None:
         if self._file:

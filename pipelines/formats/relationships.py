@@ -42,7 +42,7 @@ def is_relationship_file(path: Path) -> bool:
 
 def read_relationships(files: Sequence[Path], samples: Samples) -> Pairs:
     """`files` are a matrix with or without its companions, or its prefix. Other people in it are left out."""
-    matrix, id_file = _find_files(files)
+    matrix, id_file = find_matrix_files(files)
     ids, families = _read_ids(id_file)
     rows, _ = match_samples(samples, id_file.name, ids, families)
     sample_of = np.full(len(ids), -1)
@@ -69,7 +69,7 @@ def read_relationships(files: Sequence[Path], samples: Samples) -> Pairs:
     return Pairs(*(np.concatenate(column) for column in zip(*found, strict=True)))
 
 
-def _find_files(files: Sequence[Path]) -> tuple[Path, Path]:
+def find_matrix_files(files: Sequence[Path]) -> tuple[Path, Path]:
     matrices = [file for file in files if _MATRIX.fullmatch(file.name) and file.is_file()]
     if not matrices and len(files) == 1:
         prefix = files[0].with_name(_COMPANION.sub(r"\1", files[0].name)) if files[0].name else files[0]

@@ -1,0 +1,50 @@
+import schemathesis
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+from schemathesis import GenerationMode
+
+from app.client import local_service
+
+EXAMPLES = 8
+EXAMPLES_WITH_A_BODY = 40
+
+
+def test_no_request_made_from_the_openapi_document_gets_a_5xx(tmp_path, simulate):
+    files = simulate(samples=120, variants=60, causal=3, heritability=0.8, seed=4)
+    (root := tmp_path / "root").mkdir()
+    with local_service(tmp_path / "home", {"GENORISK_DATA_ROOT": str(root)}) as (service, _):
+        dataset = service.upload([*(files.prefix.with_suffix(it) for it in (".bed", ".bim", ".fam")), files.phenotypes])
+        job = service.follow(service.submit(kind="train", dataset=dataset, recipe="linear", set={"thresholds": [0.1]}))
+        ids = {"dataset": dataset, "model": job["model"], "job": job["id"]}
+        schema = schemathesis.openapi.from_dict(service.call("GET", f"{service.url}/openapi.json").json())
+        # Deleting comes last, so that the other operations find something behind the ids.
+        operations = sorted((it.ok() for it in schema.get_all_operations()), key=lambda it: it.method == "delete")
+        statuses = {operation.label: fuzz(service, operation, ids) for operation in operations}
+    assert {label: seen for label, seen in statuses.items() if max(seen) >= 500} == {}
+    assert {202, 404, 422} <= statuses["POST /v1/jobs"].keys()
+    assert {200, 404} <= statuses["GET /v1/models/{id}/features"].keys()
+
+
+def fuzz(service, operation, ids):
+    """Each status that was answered, with a request that got it. Half of the requests name things that exist."""
+    seen = {}
+
+    @settings(
+        max_examples=EXAMPLES_WITH_A_BODY if operation.body else EXAMPLES,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+    @given(st.one_of([operation.as_strategy(mode) for mode in GenerationMode]), st.booleans())
+    def send(case, made_up):
+        if not made_up:
+            if "id" in (case.path_parameters or {}):
+                case.path_parameters["id"] = ids[operation.path.split("/")[2].removesuffix("s")]
+            if operation.path == "/v1/jobs" and isinstance(case.body, dict):
+                case.body |= {name: id for name, id in ids.items() if name in case.body}
+        answer = case.call(base_url=service.url, timeout=300)
+        seen.setdefault(answer.status_code, (case.path_parameters, case.query, case.body, answer.content[:300]))
+        if (operation.label, answer.status_code) == ("POST /v1/jobs", 202):
+            service.http.post(f"/jobs/{answer.json()['id']}/cancel")
+
+    send()
+    return seen
