@@ -12,6 +12,7 @@ from prometheus_client.registry import Collector
 
 from app.context import Context
 from app.db import JobRecord, JobState, now
+from app.health import describe_workers
 
 
 class _ServiceState(Collector):
@@ -29,6 +30,10 @@ class _ServiceState(Collector):
         yield _gauges("jobs", "Stored jobs.", "state", {state: counts.get(state, 0) for state in get_args(JobState)})
         waited = (now() - oldest).total_seconds() if oldest else 0
         yield GaugeMetricFamily("genorisk_queue_age_seconds", "The age of the oldest queued job.", waited)
+        workers = describe_workers(self._context)
+        serving = {queue: sum(queue in it.queues for it in workers.alive) for queue in ("cpu", "gpu")}
+        yield _gauges("workers", "Workers with a fresh heartbeat.", "queue", serving)
+        yield GaugeMetricFamily("genorisk_job_slots", "How many jobs can run at a time.", workers.slots)
         h2o = self._context.cluster.status().state
         states = {state: state == h2o for state in ("starting", "ready", "unavailable")}
         yield _gauges("h2o_state", "1 for the state that H2O is in.", "state", states)

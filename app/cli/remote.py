@@ -82,7 +82,7 @@ def follow(client: Client, id: str, out: Destination | None) -> None:
         if job["state"] == "cancelled":
             raise EngineError(f"Job {id} was cancelled.")
         if job["state"] == "failed":
-            raise EngineError(job["error"])
+            raise (InputError if job["refused"] else EngineError)(job["error"])
         if out:
             with out.draft() as draft:
                 client.download(job, draft)

@@ -17,7 +17,7 @@ _ROLES = ("data", "phenotypes", "relationships")
 
 def create_from_root(context: Context, request: DatasetFromPath) -> DatasetRecord:
     secrets = os.environ.get("GENORISK_SECRETS_DIR")
-    private = [context.home.flow_login, context.home.scratch, *([Path(secrets)] if secrets else [])]
+    private = [context.home.flow_login, context.home.scratch.parent, *([Path(secrets)] if secrets else [])]
     refuse_private(context.settings.data_root, (*request.path, request.phenotypes, request.relationships), private)
     return service.create_from_path(context, request)
 

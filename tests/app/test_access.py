@@ -188,6 +188,7 @@ def test_metrics_count_requests_by_template_and_jobs_by_state(guarded, odd_jobs)
     assert values["http_requests_total", "GET", "/v1/jobs/{id}", "200"] >= len(odd_jobs)
     assert values["http_requests_total", "POST", "/v1/jobs", "202"] == values["jobs", "succeeded"] == len(odd_jobs)
     assert (values["jobs", "queued"], values["queue_age_seconds",], values["h2o_state", "unavailable"]) == (0, 0, 1)
+    assert values["workers", "cpu"] == 1
     assert "such/page" not in text and odd_jobs[0]["id"] not in text
 
 

@@ -100,6 +100,15 @@ def test_a_refused_job_exits_2_and_leaves_no_upload(genorisk, service, files, tm
     assert list(tmp_path.iterdir()) == []
 
 
+def test_input_that_is_refused_during_the_job_exits_2_too(genorisk, service, simulate, tmp_path):
+    arguments = ("qc", simulate(samples=60, variants=50, causal=2, missing_rate=0.3).prefix, "--profile", "anderson")
+    local = genorisk(*arguments, "--out", tmp_path)
+    remote = genorisk(*arguments, "--out", tmp_path, "--server", service.url)
+    assert (local.returncode, remote.returncode) == (2, 2)
+    assert remote.stderr.splitlines()[-1] == local.stderr.splitlines()[-1]
+    assert service.call("GET", "/jobs").json()[0]["state"] == "failed"
+
+
 def test_a_wrong_token_or_address_is_named(genorisk, service, monkeypatch):
     monkeypatch.setenv("GENORISK_TOKEN", "wrong")
     for server, cause in ((service.url, "GENORISK_TOKEN"), ("127.0.0.1:80", "http://"), ("http://a:pw@[", "http://")):
