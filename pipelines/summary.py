@@ -7,8 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from pipelines.evaluation.calibration import calibration_of, risk_deciles
 from pipelines.evaluation.classes import class_table
-from pipelines.evaluation.metrics import call_figures, metrics_with_intervals, point_metrics
+from pipelines.evaluation.metrics import Scored, call_figures, metrics_with_intervals, point_metrics
+from pipelines.evaluation.prevalence import moved_prediction, moved_risk, predictive_values, prevalence_of
+from pipelines.evaluation.subgroups import Columns, subgroup_table
 from pipelines.evaluation.verdict import Entry, Verdict, confounding_baselines, judge
 from pipelines.findings import Row
 from pipelines.fitted.committee import NO_CALL, NO_CALL_TEXT
@@ -16,18 +19,38 @@ from pipelines.formats.tsv import write_tsv
 from pipelines.learners.learner import Baseline
 from pipelines.study import CHOSEN_PER_FOLD, Study, Trial
 
-HEADLINE_METRICS = ("sensitivity", "specificity", "gini", "logloss", "auc", "mse")
+_TERMINAL_METRICS = ("sensitivity", "specificity", "logloss", "mse")
 
 
-def summarise(study: Study) -> dict[str, Any]:
+def summarise(study: Study, subgroups: Columns | None = None, prevalence: float | None = None) -> dict[str, Any]:
+    """`subgroups` has a value for each of the study's subjects.
+
+    A `prevalence` moves the thresholds, as it does the risks in `write_predictions`. The metrics are those of the
+    cohort as it is, whose share of cases would make moved risks look wrong.
+    """
+    trials = study.trials[study.best]
+    tests, rows = _tests(study, trials), np.concatenate([trial.split.test for trial in trials])
     return {
         "best": study.best,
         "verdict": verdict_of(study).as_json(),
         "stored": study.model.name,
         "classes": list(study.subjects.classes),
-        "models": [_entry(study, name, trials) for name, trials in study.trials.items()],
+        "models": [_entry(study, name, own, prevalence) for name, own in study.trials.items()],
         "skipped": [{"name": name, "reason": reason} for name, reason in study.skipped.items()],
+        "calibration": calibration_of(tests),
+        "deciles": risk_deciles(tests) if study.subjects.binary else [],
+        "subgroups": subgroup_table(tests, {name: values[rows] for name, values in (subgroups or {}).items()}),
+        "prevalence": prevalence
+        and {
+            "stated": prevalence,
+            "cohort": prevalence_of(study.model),
+            **predictive_values(Scored.pooled(tests), prevalence),
+        },
     }
+
+
+def _tests(study: Study, trials: Sequence[Trial]) -> list[Scored]:
+    return [study.scored([trial], "test") for trial in trials]
 
 
 def verdict_of(study: Study) -> Verdict:
@@ -36,7 +59,7 @@ def verdict_of(study: Study) -> Verdict:
     entries = {name: _baseline(trials) for name, trials in study.trials.items()}
 
     def entry(name: str) -> Entry:
-        return Entry(name, entries[name], [study.scored([trial], "test") for trial in study.trials[name]])
+        return Entry(name, entries[name], _tests(study, study.trials[name]))
 
     baselines = [entry(name) for name, baseline in entries.items() if baseline and name != CHOSEN_PER_FOLD]
     confounding = confounding_baselines(kind)
@@ -61,26 +84,29 @@ def _best_beside(study: Study, left_out: Collection[Baseline]) -> Entry | None:
         for fold in zip(*others, strict=True)
     ]
     name = chosen[0].name if len({trial.name for trial in chosen}) == 1 else "each fold's best other candidate"
-    return Entry(name, _baseline(chosen), [study.scored([trial], "test") for trial in chosen])
+    return Entry(name, _baseline(chosen), _tests(study, chosen))
 
 
 def _baseline(trials: Sequence[Trial]) -> Baseline | None:
     return trials[0].baseline if len({trial.baseline for trial in trials}) == 1 else None
 
 
-def _entry(study: Study, name: str, trials: Sequence[Trial]) -> dict[str, Any]:
+def _entry(study: Study, name: str, trials: Sequence[Trial], prevalence: float | None) -> dict[str, Any]:
+    thresholds = [trial.threshold for trial in trials]
+    if prevalence:
+        thresholds = [moved_risk(threshold, prevalence_of(study.model), prevalence) for threshold in thresholds]
     entry = {
         "name": name,
         "baseline": _baseline(trials),
         "features": round(median(trial.n_features for trial in trials)),
-        "threshold": median(trial.threshold for trial in trials),
+        "threshold": median(thresholds),
         "validation": metrics_with_intervals(study.scored(trials, "validation")),
         "test": metrics_with_intervals(study.scored(trials, "test")),
     }
     if all(trial.inner is not None for trial in trials):
         entry["inner"] = metrics_with_intervals(study.scored(trials, "inner"))
     if study.folds:
-        entry["folds"] = [_fold(study, trial) for trial in trials]
+        entry["folds"] = [_fold(study, trial, threshold) for trial, threshold in zip(trials, thresholds, strict=True)]
     if not study.subjects.binary:
         test = study.scored(trials, "test")
         entry["by_class"] = class_table(test.labels, test.probabilities, test.predicted, study.subjects.classes)
@@ -93,35 +119,63 @@ def _entry(study: Study, name: str, trials: Sequence[Trial]) -> dict[str, Any]:
     return entry
 
 
-def _fold(study: Study, trial: Trial) -> dict[str, Any]:
+def _fold(study: Study, trial: Trial, threshold: float) -> dict[str, Any]:
     metrics = point_metrics(study.scored([trial], "test"))
     return {
         "candidate": trial.name,
         "features": trial.n_features,
-        "threshold": trial.threshold,
+        "threshold": threshold,
         "n": len(trial.split.test),
         **{name: metrics[name] if np.isfinite(metrics[name]) else None for name in ("auc", "logloss")},
     }
 
 
+def ranking_rows(metrics: Mapping[str, Any]) -> str:
+    """The rows on which the candidates were ranked."""
+    return "inner" if all("inner" in model for model in metrics["models"]) else "validation"
+
+
+def ranked_models(metrics: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """The best entry, then the others by their AUC on the ranking rows. Test rows have no say in the order."""
+    rows = ranking_rows(metrics)
+    return sorted(metrics["models"], key=lambda model: (model["name"] != metrics["best"], -model[rows]["auc"]))
+
+
 def leaderboard_rows(metrics: Mapping[str, Any]) -> list[Row]:
-    """A table for the terminal: a validation and a test row per candidate, the best one starred."""
+    """A table for the terminal: a line per candidate. All figures but the first AUC are of test rows."""
+    rows = ranking_rows(metrics)
     return [
         {
-            "model": model["name"] + (" *" if model["name"] == metrics["best"] else ""),
+            "model": marked_name(model, metrics),
             "inputs": model["features"],
-            "rows": partition,
+            f"{rows} auc": f"{model[rows]['auc']:.3f}",
+            "test auc": with_interval(model["test"], "auc"),
             **{
-                name: f"{model[partition][name]:.3f}" for name in HEADLINE_METRICS if model[partition][name] is not None
+                name: f"{value:.3f}" if (value := model["test"][name]) is not None else "-"
+                for name in _TERMINAL_METRICS
             },
-            **call_figures(model[partition]),
+            **call_figures(model["test"]),
         }
-        for model in metrics["models"]
-        for partition in ("validation", "test")
+        for model in ranked_models(metrics)
     ]
 
 
-def write_predictions(study: Study, path: Path) -> None:
+def marked_name(model: Mapping[str, Any], metrics: Mapping[str, Any]) -> str:
+    marks = ["best"] * (model["name"] == metrics["best"]) + ["baseline"] * bool(model["baseline"])
+    return f"{model['name']} ({', '.join(marks)})" if marks else model["name"]
+
+
+def with_interval(figures: Mapping[str, Any], name: str, style: str = ".3f", interval_style: str = ".2f") -> str:
+    """A figure of `metrics.json` beside its entry in `intervals`."""
+    if figures[name] is None:
+        return "-"
+    if figures["intervals"][name] is None:
+        return format(figures[name], style)
+    low, high = figures["intervals"][name]
+    return f"{figures[name]:{style}} [{low:{interval_style}}, {high:{interval_style}}]"
+
+
+def write_predictions(study: Study, path: Path, prevalence: float | None = None) -> None:
     """The best candidate's predictions, in the cohort's order. With folds, all are test rows."""
     trials = study.trials[study.best]
     parts = [("test", number, trial.split.test, trial.test, trial.classes) for number, trial in enumerate(trials, 1)]
@@ -136,6 +190,8 @@ def write_predictions(study: Study, path: Path) -> None:
     before_rule: dict[str, Any] = {}
     by_class: dict[str, Any] = {}
     for name, number, rows, prediction, classes in parts:
+        if prevalence:
+            prediction = moved_prediction(prediction, prevalence_of(study.model), prevalence)
         partition[rows], fold[rows], risk[rows], predicted[rows] = (name, number, prediction.risk, prediction.predicted)
         for index, label in enumerate(classes if len(classes) > 2 else ()):
             by_class.setdefault(f"p_{label}", np.full(count, np.nan))[rows] = prediction.probabilities[:, index]

@@ -9,11 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr, ndtri, stdtr, stdtrit
+from scipy.special import ndtr, stdtr, stdtrit
 
-from pipelines.evaluation.metrics import Scored, pairs_won
+from pipelines.evaluation.metrics import Scored, centred_ranks, pairs_won
+from pipelines.evaluation.shares import Z_95
 from pipelines.fitted.form import Values
 
+FEWEST_OF_A_CLASS = 5
+"""With fewer, an AUC says nothing."""
 FOLDS_INFLATION = 2.0
 """Of the variance, with several test sets. Two people in different folds each train the model that scores the other;
 where models fit noise, each pair then counts twice, which doubles the variance of independent rows."""
@@ -93,7 +96,7 @@ class Ranking:
         difference = self.auc - 0.5
         if error == 0:
             return Gain(0, 0, 0, 1)
-        reach = float(ndtri(0.975)) * error
+        reach = Z_95 * error
         p = float(2 * ndtr(-abs(difference) / error))
         return Gain(difference, max(difference - reach, -0.5), min(difference + reach, 0.5), p)
 
@@ -133,10 +136,5 @@ def _one_class(parts: Sequence[Scored], label: int) -> tuple[float, NDArray[np.b
     auc = float(np.average(won[members] / np.maximum(opponents[members], 1), weights=(opponents / size)[members]))
     side = np.where(members, members.sum(), (~members).sum())
     influence = pair_weight * (won - auc * opponents) * np.sqrt(side / np.maximum(side - 1, 1))
-    ranks = np.concatenate([_centred_ranks(part.probabilities[:, label]) for part in parts])
+    ranks = np.concatenate([centred_ranks(part.probabilities[:, label]) for part in parts])
     return auc, members, influence, members - positives / size, pair_weight * ranks
-
-
-def _centred_ranks(scores: Values) -> Values:
-    _, rank, counts = np.unique(scores, return_inverse=True, return_counts=True)
-    return (counts.cumsum() - counts / 2 - len(scores) / 2)[rank]

@@ -99,6 +99,12 @@ def call_figures(metrics: Mapping[str, Any]) -> dict[str, Any]:
     return {"accuracy": f"{metrics['accuracy']:.3f}", "no calls": count, "before rule": f"{before:.3f}"}
 
 
+def centred_ranks(scores: Values) -> Values:
+    """Ties share their mean rank, and the mean of all is 0."""
+    _, rank, counts = np.unique(scores, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - counts / 2 - len(scores) / 2)[rank]
+
+
 def pairs_won(scores: Values, positive: NDArray[np.bool_]) -> Values:
     """Per sample, how many of the other side it is ranked rightly against; ties count half."""
     rank = np.unique(scores, return_inverse=True)[1]

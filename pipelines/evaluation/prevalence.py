@@ -1,12 +1,14 @@
 """Moving risks from the cohort's share of cases to a population's prevalence, by Bayes' rule."""
 
 from dataclasses import replace
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
 from pydantic import Field
 
 from pipelines.errors import InputError
+from pipelines.evaluation.metrics import Scored
+from pipelines.evaluation.shares import share_interval
 from pipelines.fitted.calibration import Calibration
 from pipelines.fitted.form import Values
 from pipelines.model import Model, Prediction
@@ -46,6 +48,27 @@ def moved_prediction(prediction: Prediction, before: float, after: float) -> Pre
     weights = prediction.probabilities * (after / before)
     weights[:, 0] = prediction.probabilities[:, 0] * ((1 - after) / (1 - before))
     return replace(prediction, probabilities=weights / weights.sum(axis=1, keepdims=True), risk=risk)
+
+
+def predictive_values(test: Scored, prevalence: float) -> dict[str, Any]:
+    """The PPV and NPV of the calls at a prevalence, as JSON values; null for a call that nobody got.
+
+    An interval takes sensitivity and specificity at the same ends of theirs, so it covers more than 95%.
+    """
+    right, is_case = test.predicted == test.labels, test.labels == 1
+    values: dict[str, Any] = {"ppv": None, "npv": None, "intervals": {"ppv": None, "npv": None}}
+    if is_case.all() or not is_case.any():
+        return values
+    sensitivity, specificity = (
+        np.array([right[rows].mean(), *share_interval(right[rows], test.groups[rows])]) for rows in (is_case, ~is_case)
+    )
+    for name, true, false in (
+        ("ppv", prevalence * sensitivity, (1 - prevalence) * (1 - specificity)),
+        ("npv", (1 - prevalence) * specificity, prevalence * (1 - sensitivity)),
+    ):
+        if true[0] + false[0] > 0:
+            values[name], *values["intervals"][name] = (true / (true + false)).tolist()
+    return values
 
 
 def require_cases_and_controls(classes: tuple[str, ...], *, binary: bool) -> None:

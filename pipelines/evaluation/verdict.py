@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from pipelines.data.features import FeatureKind
-from pipelines.evaluation.auc_tests import Gain, Ranking
+from pipelines.evaluation.auc_tests import FEWEST_OF_A_CLASS, Gain, Ranking
 from pipelines.evaluation.metrics import Scored
 from pipelines.learners.learner import Baseline
 
 Code = Literal["no_signal", "adds_nothing", "adds", "inconclusive"]
 
-_FEWEST_OF_A_CLASS = 5
 _WIDEST_REACH_OVER_CHANCE = 0.3
 """Rows that could not tell an AUC of 0.8 from chance are too few to deny a signal."""
 _WIDEST_REACH_OVER_A_BASELINE = 0.1
@@ -96,7 +95,7 @@ def judge(best: Entry, baselines: Sequence[Entry], kind: FeatureKind, runner_up:
         for entry in baselines
         if entry.name != judged.name and (other := Ranking.of(entry.tests))
     )
-    if own.fewest < _FEWEST_OF_A_CLASS or not chance.shown:
+    if own.fewest < FEWEST_OF_A_CLASS or not chance.shown:
         code, text = _without_signal(own, chance, advice)
     else:
         code, text = _with_signal(best, own.auc, judged, comparisons, kind, advice)
@@ -106,7 +105,7 @@ def judge(best: Entry, baselines: Sequence[Entry], kind: FeatureKind, runner_up:
 def _without_signal(own: Ranking, chance: Gain, advice: str) -> tuple[Code, str]:
     figures = f"AUC {own.auc:.2f}, 95% interval {0.5 + chance.low:.2f} to {0.5 + chance.high:.2f}"
     reach = max(chance.high - chance.difference, chance.difference - chance.low)
-    if own.fewest < _FEWEST_OF_A_CLASS or reach > _WIDEST_REACH_OVER_CHANCE:
+    if own.fewest < FEWEST_OF_A_CLASS or reach > _WIDEST_REACH_OVER_CHANCE:
         count, groups = len(own.group_of), int(own.group_of.max()) + 1
         rows = f"{count:,} test samples" + (f" in {groups:,} groups" if groups < count else "")
         return "inconclusive", (

@@ -1,0 +1,130 @@
+"""The opening of a training report: the verdict, the leaderboard and the paired tests."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pipelines.evaluation.metrics import call_figures
+from pipelines.findings import Finding, Row
+from pipelines.report.curves import RocCurves
+from pipelines.report.page import Chart, charts_for, new_figure
+from pipelines.study import CHOSEN_PER_FOLD, Study
+from pipelines.summary import marked_name, ranked_models, ranking_rows, with_interval
+
+Metrics = Mapping[str, Any]
+_WITH_INTERVALS = ("auc", "sensitivity", "specificity", "logloss")
+_WITHOUT = ("gini", "mse", "accuracy", "precision", "f1", "mcc")
+RANKED_ON = {"inner": "inner folds", "validation": "validation rows"}
+
+
+@dataclass(frozen=True)
+class _Gains:
+    comparisons: list[Metrics]
+
+
+def verdict_section(study: Study, metrics: Metrics) -> Finding:
+    test = ranked_models(metrics)[0]["test"]
+    rows = f"pooled over {study.folds} folds" if study.folds else "held out"
+    lines = [
+        metrics["verdict"]["text"],
+        f"The best model, {study.best}, has test AUC {with_interval(test, 'auc')} and logloss "
+        f"{with_interval(test, 'logloss')}, on {test['n']:,} samples {rows}.",
+    ]
+    if (no_calls := test.get("no_calls")) is not None:
+        lines.append(f"Accuracy is {with_interval(test, 'accuracy')}.")
+        if no_calls["n"]:
+            lines.append(
+                f"{no_calls['n']:,} samples were unlike any class and got no call; before that rule, accuracy is "
+                f"{no_calls['accuracy_before_rule']:.3f}. {no_calls['counted']}"
+            )
+    if study.best == CHOSEN_PER_FOLD:
+        lines.append(f"Each fold chose its own candidate on its own {RANKED_ON[ranking_rows(metrics)]}.")
+    refit = ", refitted with no rows held out for testing" if study.folds else ""
+    lines.append(f"The stored model is {study.model.name}, with {len(study.model.features):,} features{refit}.")
+    return Finding("Verdict", "\n".join(lines))
+
+
+def leaderboard_section(study: Study, metrics: Metrics) -> Finding:
+    rows = ranking_rows(metrics)
+    text = (
+        f"Test rows were scored once and influenced nothing; the order is that of the {RANKED_ON[rows]}. "
+        "Brackets hold 95% bootstrap intervals. "
+        + ("A case is a positive." if study.subjects.binary else "Figures are means of each class against the rest.")
+    )
+    table = [
+        {
+            "candidate": marked_name(model, metrics),
+            "features": model["features"],
+            f"{rows} auc": f"{model[rows]['auc']:.3f}",
+            **_figures(model["test"], "test "),
+        }
+        for model in ranked_models(metrics)
+    ]
+    return Finding("Leaderboard", text, table, RocCurves(study))
+
+
+def ranking_section(study: Study, metrics: Metrics) -> Finding:
+    rows = ranking_rows(metrics)
+    chosen = (
+        "candidate, calibration and threshold" if rows == "inner" else "epoch, calibration, threshold and candidate"
+    )
+    table = [
+        {
+            "candidate": marked_name(model, metrics),
+            **({"threshold": model["threshold"]} if study.subjects.binary else {}),
+            **_figures(model[rows]),
+        }
+        for model in ranked_models(metrics)
+    ]
+    return Finding(RANKED_ON[rows].capitalize(), f"These chose the {chosen}, so their figures are optimistic.", table)
+
+
+def _figures(figures: Metrics, prefix: str = "") -> Row:
+    return {
+        **{(prefix if name == "auc" else "") + name: with_interval(figures, name) for name in _WITH_INTERVALS},
+        **{name: "-" if figures[name] is None else f"{figures[name]:.3f}" for name in _WITHOUT},
+        **call_figures(figures),
+    }
+
+
+def comparison_section(study: Study, metrics: Metrics) -> Finding:
+    verdict = metrics["verdict"]
+    if verdict["chance"] is None:
+        return Finding("Against the baselines")
+    of_best = verdict["model"] == study.best
+    chance = [{"name": "chance", "auc": 0.5, **verdict["chance"]}] if of_best else []
+    comparisons = chance + sorted(verdict["comparisons"], key=lambda comparison: comparison["auc"])
+    text = f"Paired tests of {verdict['model']} (AUC {verdict['auc']:.3f}) on the test rows, allowing for relatives."
+    if not of_best:
+        text += " It stands in for the best model, which is itself a baseline."
+    if study.folds:
+        text += (
+            " People are ranked within their fold, so these AUCs differ a little from the pooled ones. "
+            "Variances are doubled, because folds share training rows."
+        )
+    table = [
+        {
+            "against": row["name"] + (" (the best baseline)" if row == verdict["best_baseline"] else ""),
+            "its auc": f"{row['auc']:.3f}",
+            "gain": f"{row['difference']:+.3f}",
+            "95% interval": "{:+.3f} to {:+.3f}".format(*row["interval"]),
+            "p": f"{row['p']:.2g}" if row["p"] >= 1e-10 else "<1e-10",
+        }
+        for row in comparisons
+    ]
+    return Finding("Against the baselines", text, table, _Gains(comparisons))
+
+
+@charts_for.register
+def _gain_charts(gains: _Gains) -> list[Chart]:
+    figure = new_figure(5.2, 0.7 + 0.28 * len(gains.comparisons))
+    axes = figure.subplots()
+    axes.axvline(0, color="0.7", linestyle=":")
+    for place, row in enumerate(gains.comparisons):
+        colour = "C0" if row["interval"][0] > 0 else "0.5"
+        axes.plot(row["interval"], [place, place], color=colour)
+        axes.plot(row["difference"], place, "o", color=colour)
+    names = [row["name"] for row in gains.comparisons]
+    axes.set_yticks(range(len(names)), names)
+    axes.set(xlabel="gain in AUC", ylim=(len(names) - 0.5, -0.5))
+    return [Chart("Gains with 95% intervals. A gain that the test rows do not show is grey", figure)]
