@@ -19,7 +19,7 @@ from pipelines.formats.tsv import write_tsv
 from pipelines.learners.learner import Baseline
 from pipelines.study import CHOSEN_PER_FOLD, Study, Trial
 
-_TERMINAL_METRICS = ("sensitivity", "specificity", "logloss", "mse")
+_TERMINAL_METRICS = ("sensitivity", "specificity", "gini", "logloss", "mse")
 
 
 def summarise(study: Study, subgroups: Columns | None = None, prevalence: float | None = None) -> dict[str, Any]:
@@ -64,7 +64,7 @@ def verdict_of(study: Study) -> Verdict:
     baselines = [entry(name) for name, baseline in entries.items() if baseline and name != CHOSEN_PER_FOLD]
     confounding = confounding_baselines(kind)
     runner_up = None
-    if all(trial.baseline in confounding for trial in study.trials[study.best]):
+    if any(trial.baseline in confounding for trial in study.trials[study.best]):
         runner_up = _best_beside(study, confounding)
     return judge(entry(study.best), baselines, kind, runner_up)
 
@@ -150,10 +150,7 @@ def leaderboard_rows(metrics: Mapping[str, Any]) -> list[Row]:
             "inputs": model["features"],
             f"{rows} auc": f"{model[rows]['auc']:.3f}",
             "test auc": with_interval(model["test"], "auc"),
-            **{
-                name: f"{value:.3f}" if (value := model["test"][name]) is not None else "-"
-                for name in _TERMINAL_METRICS
-            },
+            **{name: plain(model["test"][name]) for name in _TERMINAL_METRICS},
             **call_figures(model["test"]),
         }
         for model in ranked_models(metrics)
@@ -163,6 +160,10 @@ def leaderboard_rows(metrics: Mapping[str, Any]) -> list[Row]:
 def marked_name(model: Mapping[str, Any], metrics: Mapping[str, Any]) -> str:
     marks = ["best"] * (model["name"] == metrics["best"]) + ["baseline"] * bool(model["baseline"])
     return f"{model['name']} ({', '.join(marks)})" if marks else model["name"]
+
+
+def plain(figure: float | None) -> str:
+    return "-" if figure is None else f"{figure:.3f}"
 
 
 def with_interval(figures: Mapping[str, Any], name: str, style: str = ".3f", interval_style: str = ".2f") -> str:

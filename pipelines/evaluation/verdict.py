@@ -50,7 +50,7 @@ class Verdict:
     code: Code
     text: str
     model: str
-    """Whose gains these are: the best entry or, if that is a non-genetic baseline, the best of the others."""
+    """Whose gains these are: the best entry or, if a non-genetic baseline was chosen, the best of the others."""
     auc: float | None = None
     """Among people of the same test set; with folds, that is not quite the pooled AUC."""
     chance: Gain | None = None
@@ -81,19 +81,24 @@ def confounding_baselines(kind: FeatureKind) -> tuple[Baseline, ...]:
 def judge(best: Entry, baselines: Sequence[Entry], kind: FeatureKind, runner_up: Entry | None = None) -> Verdict:
     """The model has to pass every test, so that their number needs no correction.
 
-    If `best` is itself a non-genetic baseline, `runner_up` shows how much the features could still add.
+    Where a fold chose a non-genetic baseline, `best` gains nothing over it by construction. `runner_up`, the best of
+    the other candidates, then shows how much the features could still add.
     """
     advice = "use more samples" if len(best.tests) > 1 else "use --folds 5, which tests every sample"
     own = Ranking.of(best.tests)
     if own is None:
         return Verdict("inconclusive", f"Inconclusive: no test set holds more than one class; {advice}.", best.name)
     chance = own.over_chance()
-    judged = runner_up if runner_up is not None and chance.shown else best
+    rankings = [(entry, ranking) for entry in baselines if (ranking := Ranking.of(entry.tests))]
+    confounders = [ranking for entry, ranking in rankings if entry.baseline in confounding_baselines(kind)]
+    judged = best
+    if runner_up and chance.shown and not all(own.over(other).shown for other in confounders):
+        judged = runner_up
     ranking = Ranking.of(judged.tests) or own
     comparisons = tuple(
         Comparison(entry.name, entry.baseline, other.auc, ranking.over(other))
-        for entry in baselines
-        if entry.name != judged.name and (other := Ranking.of(entry.tests))
+        for entry, other in rankings
+        if entry.name != judged.name
     )
     if own.fewest < FEWEST_OF_A_CLASS or not chance.shown:
         code, text = _without_signal(own, chance, advice)

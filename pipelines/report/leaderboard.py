@@ -9,12 +9,10 @@ from pipelines.findings import Finding, Row
 from pipelines.report.curves import RocCurves
 from pipelines.report.page import Chart, charts_for, new_figure
 from pipelines.study import CHOSEN_PER_FOLD, Study
-from pipelines.summary import marked_name, ranked_models, ranking_rows, with_interval
+from pipelines.summary import marked_name, plain, ranked_models, ranking_rows, with_interval
 
 Metrics = Mapping[str, Any]
-_WITH_INTERVALS = ("auc", "sensitivity", "specificity", "logloss")
-_WITHOUT = ("gini", "mse", "accuracy", "precision", "f1", "mcc")
-RANKED_ON = {"inner": "inner folds", "validation": "validation rows"}
+_RANKED_ON = {"inner": "inner folds", "validation": "validation rows"}
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ def verdict_section(study: Study, metrics: Metrics) -> Finding:
                 f"{no_calls['accuracy_before_rule']:.3f}. {no_calls['counted']}"
             )
     if study.best == CHOSEN_PER_FOLD:
-        lines.append(f"Each fold chose its own candidate on its own {RANKED_ON[ranking_rows(metrics)]}.")
+        lines.append(f"Each fold chose its own candidate on its own {_RANKED_ON[ranking_rows(metrics)]}.")
     refit = ", refitted with no rows held out for testing" if study.folds else ""
     lines.append(f"The stored model is {study.model.name}, with {len(study.model.features):,} features{refit}.")
     return Finding("Verdict", "\n".join(lines))
@@ -47,7 +45,7 @@ def verdict_section(study: Study, metrics: Metrics) -> Finding:
 def leaderboard_section(study: Study, metrics: Metrics) -> Finding:
     rows = ranking_rows(metrics)
     text = (
-        f"Test rows were scored once and influenced nothing; the order is that of the {RANKED_ON[rows]}. "
+        f"Test rows were scored once and influenced nothing; the order is that of the {_RANKED_ON[rows]}. "
         "Brackets hold 95% bootstrap intervals. "
         + ("A case is a positive." if study.subjects.binary else "Figures are means of each class against the rest.")
     )
@@ -56,35 +54,38 @@ def leaderboard_section(study: Study, metrics: Metrics) -> Finding:
             "candidate": marked_name(model, metrics),
             "features": model["features"],
             f"{rows} auc": f"{model[rows]['auc']:.3f}",
-            **_figures(model["test"], "test "),
+            "test auc": with_interval(model["test"], "auc"),
+            **{name: with_interval(model["test"], name) for name in ("sensitivity", "specificity", "logloss")},
+            **{name: plain(model["test"][name]) for name in ("gini", "mse")},
+            **call_figures(model["test"]),
         }
         for model in ranked_models(metrics)
     ]
     return Finding("Leaderboard", text, table, RocCurves(study))
 
 
-def ranking_section(study: Study, metrics: Metrics) -> Finding:
-    rows = ranking_rows(metrics)
-    chosen = (
-        "candidate, calibration and threshold" if rows == "inner" else "epoch, calibration, threshold and candidate"
-    )
-    table = [
-        {
-            "candidate": marked_name(model, metrics),
-            **({"threshold": model["threshold"]} if study.subjects.binary else {}),
-            **_figures(model[rows]),
-        }
-        for model in ranked_models(metrics)
+def metric_sections(study: Study, metrics: Metrics) -> list[Finding]:
+    """Every metric of every candidate."""
+    ranked_on = ranking_rows(metrics)
+    chosen = ("" if ranked_on == "inner" else "epoch, ") + "candidate, calibration and threshold"
+
+    def table(rows: str) -> list[Row]:
+        return [
+            {
+                "candidate": marked_name(model, metrics),
+                **({"threshold": model["threshold"]} if study.subjects.binary else {}),
+                "auc": with_interval(model[rows], "auc"),
+                **{name: plain(model[rows][name]) for name in model[rows]["intervals"] if name != "auc"},
+                **call_figures(model[rows]),
+            }
+            for model in ranked_models(metrics)
+        ]
+
+    optimistic = f"These chose the {chosen}, so their figures are optimistic."
+    return [
+        Finding("Test rows", "metrics.json has an interval for each figure.", table("test")),
+        Finding(_RANKED_ON[ranked_on].capitalize(), optimistic, table(ranked_on)),
     ]
-    return Finding(RANKED_ON[rows].capitalize(), f"These chose the {chosen}, so their figures are optimistic.", table)
-
-
-def _figures(figures: Metrics, prefix: str = "") -> Row:
-    return {
-        **{(prefix if name == "auc" else "") + name: with_interval(figures, name) for name in _WITH_INTERVALS},
-        **{name: "-" if figures[name] is None else f"{figures[name]:.3f}" for name in _WITHOUT},
-        **call_figures(figures),
-    }
 
 
 def comparison_section(study: Study, metrics: Metrics) -> Finding:
@@ -96,7 +97,7 @@ def comparison_section(study: Study, metrics: Metrics) -> Finding:
     comparisons = chance + sorted(verdict["comparisons"], key=lambda comparison: comparison["auc"])
     text = f"Paired tests of {verdict['model']} (AUC {verdict['auc']:.3f}) on the test rows, allowing for relatives."
     if not of_best:
-        text += " It stands in for the best model, which is itself a baseline."
+        text += " It stands in for the best entry, for which a baseline was chosen."
     if study.folds:
         text += (
             " People are ranked within their fold, so these AUCs differ a little from the pooled ones. "

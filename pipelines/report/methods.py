@@ -47,14 +47,14 @@ _BASELINES = {
 _THRESHOLD_RULES = {"f1": "F1", "youden": "Youden's index", "accuracy": "accuracy"}
 _FOR_THE_AUTHORS = {
     "Purpose": "The intended use, users and target population, and the models that exist already.",
-    "Participants": "Source, design, setting, dates, eligibility, treatments, ages, and ancestry and how it was defined.",
+    "Participants": "Source, design, setting, dates, eligibility, treatments, ages, and how ancestry was defined.",
     "Outcome": "Its definition, time horizon and ascertainment, and whether assessors were blind to the predictors.",
     "Assay": "The platform, genome build, imputation panel, and any processing before these files.",
     "Covariates": "How and when each was measured, and why values are missing.",
     "Sample size": "How it was arrived at.",
     "Other runs": "Any other recipe, seed or setting tried on these data: choosing among runs spends the test rows.",
     "External validation": "Results in an independent cohort (genorisk predict gives them), and limits to generalising.",
-    "Openness": "Ethics, consent, registration, funding, conflicts, public involvement, and access to data and model.",
+    "Openness": "Ethics, registration, funding, conflicts, public involvement, and access to the data and model.",
 }
 
 
@@ -151,7 +151,7 @@ def _step(step: Json, *, genotypes: bool) -> str | None:
 def _fitting(study: Study, metrics: Json, recipe: Json) -> Iterable[str]:
     genotypes = study.subjects.cohort.features.kind == "variant"
     steps = [text for step in recipe["steps"] if (text := _step(step, genotypes=genotypes))]
-    yield f"Test samples had no part in {_listed([*steps, 'imputation', 'scaling', 'model fitting'])}."
+    yield f"On training samples only, we carried out {_listed([*steps, 'imputation', 'scaling'])}."
     if ranking_rows(metrics) == "inner":
         rows = "out-of-fold predictions"
         names = [name for name, trials in study.trials.items() if trials[0].name == name and not trials[0].baseline]
@@ -173,7 +173,8 @@ def _fitting(study: Study, metrics: Json, recipe: Json) -> Iterable[str]:
         yield f"The threshold maximised {_THRESHOLD_RULES[study.recipe.threshold_rule]} on {rows}."
     if prevalence := metrics["prevalence"]:
         yield f"Risks were then adjusted by Bayes' rule to a prevalence of {percent(prevalence['stated'])}."
-    yield f"The final model ({study.model.name}) reads {len(study.model.features):,} features."
+    beside = " beside the covariates" if study.model.covariates else ""
+    yield f"The final model ({study.model.name}) reads {len(study.model.features):,} features{beside}."
 
 
 def _evaluation(study: Study, metrics: Json) -> Iterable[str]:
@@ -196,6 +197,12 @@ def _evaluation(study: Study, metrics: Json) -> Iterable[str]:
         f"the Brier score {calibration['brier']:.3f}",
     ]
     yield f"On {test['n']:,} test samples, {_listed(results)}."
+    if rival := metrics["verdict"]["best_baseline"]:
+        low, high = rival["interval"]
+        yield (
+            f"The AUC of {metrics['verdict']['model']} differed from that of the best baseline ({rival['name']}) by "
+            f"{rival['difference']:+.3f} [{low:+.3f}, {high:+.3f}]."
+        )
 
 
 def _provenance_table(provenance: Json) -> list[Row]:

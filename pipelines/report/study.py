@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pipelines.data.cohort import FEMALE
 from pipelines.findings import Finding, Row
 from pipelines.report.curves import LearningCurves
-from pipelines.report.leaderboard import comparison_section, leaderboard_section, ranking_section, verdict_section
+from pipelines.report.leaderboard import comparison_section, leaderboard_section, metric_sections, verdict_section
 from pipelines.report.methods import closing_sections
 from pipelines.report.risks import risk_sections
 from pipelines.split import groups_of
@@ -34,7 +34,7 @@ def study_sections(study: Study, metrics: Mapping[str, Any], provenance: Mapping
         *risk_sections(study, metrics),
     ]
     details = [
-        ranking_section(study, metrics),
+        *metric_sections(study, metrics),
         Finding("Folds", table=[{"fold": number, **fold} for number, fold in enumerate(best.get("folds", ()), 1)]),
         Finding("Skipped candidates", table=metrics["skipped"]),
         Finding("Samples", "\n".join(study.subjects.notes), _partition_table(study, ranking_rows(metrics))),
