@@ -53,7 +53,7 @@ _FOR_THE_AUTHORS = {
     "Covariates": "How and when each was measured, and why values are missing.",
     "Sample size": "How it was arrived at.",
     "Other runs": "Any other recipe, seed or setting tried on these data: choosing among runs spends the test rows.",
-    "External validation": "Results in an independent cohort (genorisk predict gives them), and limits to generalising.",
+    "External validation": "Results in an independent cohort (see genorisk predict), and limits to generalising.",
     "Openness": "Ethics, registration, funding, conflicts, public involvement, and access to the data and model.",
 }
 
@@ -163,7 +163,7 @@ def _fitting(study: Study, metrics: Json, recipe: Json) -> Iterable[str]:
         yield f"We fitted {learners}, and chose the candidate with the highest validation AUC."
     baselines = [_BASELINES[model["baseline"]] for model in metrics["models"] if model["baseline"]]
     if baselines:
-        yield f"Baselines competed too: {_listed(baselines)}."
+        yield f"The baselines were {_listed(baselines)}."
     yield (
         f"Probabilities were calibrated by one scale factor on the log-odds, fitted on {rows}."
         if study.recipe.calibrate
