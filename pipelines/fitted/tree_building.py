@@ -1,17 +1,18 @@
 """From other programs' trees to the stored forms."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pipelines.data.training import Labels
 from pipelines.fitted.form import Values
-from pipelines.fitted.trees import BoostedTrees, Trees
+from pipelines.fitted.trees import BoostedTrees, TreeEnsemble, Trees, TreeVotes
 from pipelines.threads import blocks
 
 Numbers = NDArray[np.integer[Any]]
+AnyTrees = TypeVar("AnyTrees", bound=Trees)
 _WALKS_PER_BLOCK = 1 << 20
 
 
@@ -49,7 +50,7 @@ def by_class(values: Sequence[Values], n_classes: int) -> Values:
 def boosted(trees: Sequence[Branches], leaf_values: Sequence[Values], intercepts: Values, rows: Values) -> BoostedTrees:
     """`rows` are the training inputs."""
     form = BoostedTrees(rows.shape[1], *join(trees), by_class(leaf_values, len(intercepts)), intercepts)
-    return replace(form, logits=node_means(form, rows_in_leaves(form, rows)))
+    return with_node_means(form, rows_in_leaves(form, rows))
 
 
 def rows_in_leaves(trees: Trees, rows: Values) -> Values:
@@ -59,8 +60,18 @@ def rows_in_leaves(trees: Trees, rows: Values) -> Values:
     return counts
 
 
-def node_means(trees: Trees, leaf_sizes: Values) -> Values:
-    """`node_values` with the inner nodes worked out from the leaves."""
+def softened(forest: TreeEnsemble | TreeVotes, sizes: Values, labels: Labels) -> Trees:
+    """With one more row of average risk in each node of these `sizes`: a pure leaf would claim certainty."""
+    n_classes = forest.node_values.shape[1]
+    average = np.bincount(labels, minlength=n_classes) / len(labels)
+    if isinstance(forest, TreeVotes):
+        nodes_of_trees = np.split(np.ones(len(sizes)), forest.roots[1:])
+        average = average * by_class(nodes_of_trees, n_classes)
+    return forest.with_node_values((sizes[:, None] * forest.node_values + average) / (sizes[:, None] + 1))
+
+
+def with_node_means(trees: AnyTrees, leaf_sizes: Values) -> AnyTrees:
+    """With the values of the inner nodes worked out from the leaves."""
     levels = [trees.roots[~trees.is_leaf[trees.roots]]]
     while len(levels[-1]):
         below = trees.children[levels[-1]].ravel()
@@ -70,4 +81,4 @@ def node_means(trees: Trees, leaf_sizes: Values) -> Values:
         children = trees.children[level]
         sizes[level] = sizes[children].sum(axis=1)
         values[level] = (values[children] * sizes[children, None]).sum(axis=1) / sizes[level, None]
-    return values
+    return trees.with_node_values(values)

@@ -1,8 +1,9 @@
 """Decision trees as flat arrays: a forest that averages, or boosted trees that add up."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,10 +29,16 @@ class Trees(Form):
     children: NDArray[np.int32]
     """(nodes, 2): where a value up to the threshold goes, and where a higher one. A leaf leads to itself."""
 
+    _values_field: ClassVar[str]
+
     @property
-    @abstractmethod
     def node_values(self) -> Values:
         """(nodes, classes). An inner node has the mean, over its training rows, of the leaves below it."""
+        return getattr(self, self._values_field)
+
+    def with_node_values(self, values: Values) -> Self:
+        changes: dict[str, Any] = {self._values_field: values}
+        return replace(self, **changes)
 
     @abstractmethod
     def link(self, sums: Values) -> Values:
@@ -98,17 +105,30 @@ class TreeEnsemble(Trees):
     """The mean over trees of the class probabilities in a sample's leaf."""
 
     probabilities: Values
+    _values_field = "probabilities"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._require((self.probabilities >= 0).all() and np.allclose(self.probabilities.sum(axis=1), 1))
 
-    @property
-    def node_values(self) -> Values:
-        return self.probabilities
-
     def link(self, sums: Values) -> Values:
         return sums / len(self.roots)
+
+
+@dataclass(frozen=True, eq=False)
+class TreeVotes(Trees):
+    """Each class's share of the votes in a sample's leaves. A tree votes for one class only."""
+
+    votes: Values
+    _values_field = "votes"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require((self.votes >= 0).all())
+
+    def link(self, sums: Values) -> Values:
+        sums = np.maximum(sums, 1e-300)
+        return sums / sums.sum(axis=1, keepdims=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,14 +137,11 @@ class BoostedTrees(Trees):
 
     logits: Values
     intercepts: Values
+    _values_field = "logits"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._require(self.intercepts.shape == self.logits.shape[1:] and np.isfinite(self.intercepts).all())
-
-    @property
-    def node_values(self) -> Values:
-        return self.logits
 
     def link(self, sums: Values) -> Values:
         return softmax(sums + self.intercepts)

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -14,7 +13,7 @@ from pipelines.data.training import Labels, Training
 from pipelines.errors import EngineError
 from pipelines.fitted.form import Values
 from pipelines.fitted.scaling import Scaling
-from pipelines.fitted.tree_building import Branches, join
+from pipelines.fitted.tree_building import Branches, join, softened
 from pipelines.fitted.trees import MAX_DEPTH, TreeEnsemble
 from pipelines.learners.learner import Fitted, Learner, inputs_of
 from pipelines.runtime import Runtime
@@ -52,11 +51,8 @@ class _Trees(Learner):
         ensemble, checked = flatten(trees), filling.apply(validation[:ROWS_CHECKED])
         if not np.allclose(ensemble.apply(checked), estimator.predict_proba(checked)):
             raise EngineError(f"The stored {self.kind} does not score as scikit-learn does.")
-        # One more row of average risk in each leaf: a pure leaf would otherwise claim certainty.
-        sizes = np.concatenate([tree.weighted_n_node_samples for tree in trees])[:, None]
-        prevalence = np.bincount(training.labels) / len(training.labels)
-        smoothed = replace(ensemble, probabilities=(sizes * ensemble.probabilities + prevalence) / (sizes + 1))
-        return [Fitted(self.kind, (filling, smoothed), columns=order.tolist())]
+        sizes = np.concatenate([tree.weighted_n_node_samples for tree in trees])
+        return [Fitted(self.kind, (filling, softened(ensemble, sizes, training.labels)), columns=order.tolist())]
 
 
 class DecisionTree(_Trees):

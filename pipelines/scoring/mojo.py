@@ -55,17 +55,20 @@ def write_mojo(model: Model, path: Path, runtime: Runtime) -> None:
         mojo.writestr("genorisk/README.txt", _README.format(classes=classes))
 
 
+def load_into_flow(model: Model, key: str, runtime: Runtime) -> None:
+    """Raises `InputError` if the model cannot be a network, and `EngineError` if H2O fails."""
+    network, means = fold_into_network(model)
+    with open_workspace(runtime) as workspace, workspace.unless_finished(key):
+        publish_network(workspace, network, means, model.threshold, key)
+        retire_old_models(workspace.connection)
+
+
 def show_in_flow(model: Model, recipe_name: str, runtime: Runtime) -> list[str]:
     """Load a network that H2O did not train, if the model is one. A failure costs only the returned note."""
     try:
-        network, means = fold_into_network(model)
+        load_into_flow(model, finished_key(runtime.job, f"{recipe_name} {model.name}"), runtime)
     except InputError:
         return []
-    key = finished_key(runtime.job, f"{recipe_name} {model.name}")
-    try:
-        with open_workspace(runtime) as workspace, workspace.unless_finished(key):
-            publish_network(workspace, network, means, model.threshold, key)
-            retire_old_models(workspace.connection)
     except EngineError as error:
         return [f"The model is stored, but could not be shown in Flow: {error}"]
     return []

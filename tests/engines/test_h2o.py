@@ -88,9 +88,12 @@ def test_an_interrupt_stops_training_and_removes_its_keys(training, h2o_address,
         assert {job["status"] for job in connection.call("GET /3/Jobs")["jobs"]} <= {"DONE", "CANCELLED", "FAILED"}
 
 
-def test_a_fixed_number_of_epochs_gives_one_history_row_each(training, h2o_address):
-    board = fit_recipe(baseline(epochs=12, patience=0), training, Runtime(h2o=h2o_address))
-    history = first_of(board).history
+def test_a_fixed_number_of_epochs_gives_one_history_row_each_as_it_trains(training, h2o_address, monkeypatch):
+    monkeypatch.setattr("pipelines.engines.h2o.workspace._WATCH_SECONDS", 0)
+    live = []
+    runtime = Runtime(h2o=h2o_address, on_epoch=lambda curve, row: live.append(row))
+    history = first_of(fit_recipe(baseline(epochs=12, patience=0), training, runtime)).history
+    assert live == history
     assert [row["epoch"] for row in history] == list(range(1, 13))
     assert set(history[0]) == {"epoch", "training_logloss", "training_auc", "validation_logloss", "validation_auc"}
 

@@ -51,7 +51,10 @@ def test_the_classifier_starts_from_the_activations_of_the_stack(training):
 
 
 def test_the_stored_network_is_the_epoch_with_the_lowest_validation_loss(training):
-    [fitted] = Classifier(engine="torch", hidden=(64,), epochs=30, patience=0).fit(training, Runtime())
+    live = []
+    runtime = Runtime(on_epoch=lambda curve, row: live.append((curve, row)))
+    [fitted] = Classifier(engine="torch", hidden=(64,), epochs=30, patience=0).fit(training, runtime)
+    assert live == [("1x64", row) for row in fitted.history]
     losses = [row["validation_logloss"] for row in fitted.history]
     probabilities = apply_all(fitted.forms, inputs_of(training)[1])
     stored = -np.log(probabilities[np.arange(101), training.validation_labels]).mean()

@@ -40,7 +40,7 @@ def test_the_classifier_starts_from_the_activations_of_the_stack(training, h2o_a
             features = workspace.new_key()
             request = {"deep_features_hidden_layer": depth - 1, "predictions_frame": features}
             started = workspace.connection.call(f"POST /4/Predictions/models/{model}/frames/{frame}", request)
-            workspace.connection.wait_for(started, lambda progress: None)
+            list(workspace.connection.follow(started))
             np.testing.assert_allclose(workspace.download(features) / 0.6, expected, atol=1e-5)
 
 

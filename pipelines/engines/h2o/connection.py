@@ -6,7 +6,7 @@ cluster for 90 seconds. Folds train side by side and must notice a lost node, so
 
 import json
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
 import httpx
@@ -38,6 +38,17 @@ def http_client(address: H2OAddress, timeout: httpx.Timeout | float) -> httpx.Cl
     )
 
 
+def cloud_problem(cloud: Mapping[str, Any], url: str) -> str | None:
+    """Why the cluster that gave this answer to `GET /3/Cloud` cannot take work, if so."""
+    if cloud["version"] != VERSION:
+        return f"H2O at {url} is version {cloud['version']}; genorisk needs {VERSION}."
+    if not cloud["cloud_healthy"]:
+        return f"The H2O cluster at {url} has lost a node; restart all of its nodes."
+    if not (cloud["consensus"] and cloud["cloud_size"]):
+        return f"The nodes of the H2O cluster at {url} have not yet agreed on its members."
+    return None
+
+
 class Connection:
     """Safe to share between threads."""
 
@@ -52,11 +63,8 @@ class Connection:
         self._client.close()
 
     def check_cluster(self) -> None:
-        cloud = self.call("GET /3/Cloud", timeout=_POLL_TIMEOUT_SECONDS)
-        if cloud["version"] != VERSION:
-            raise EngineError(f"H2O at {self._url} is version {cloud['version']}; genorisk needs {VERSION}.")
-        if not cloud["cloud_healthy"]:
-            raise EngineError(f"The H2O cluster at {self._url} has lost a node; restart all of its nodes.")
+        if problem := cloud_problem(self.call("GET /3/Cloud", timeout=_POLL_TIMEOUT_SECONDS), self._url):
+            raise EngineError(problem)
 
     def call(self, endpoint: str, values: Mapping[str, Any] | None = None, **options: Any) -> Any:
         return self.send(endpoint, values, **options).json()
@@ -93,12 +101,12 @@ class Connection:
                 if not (attempts_left := attempts_left - 1):
                     raise
 
-    def wait_for(self, job: Mapping[str, Any], on_poll: Callable[[float], None]) -> None:
-        """Block until an H2O job is done. `on_poll` gets its progress, and may raise to give up."""
+    def follow(self, job: Mapping[str, Any]) -> Iterator[float]:
+        """An H2O job's progress, again and again until it is done. Raises if it fails."""
         started = checked = time.monotonic()
         while job["status"] in ACTIVE_STATES:
-            on_poll(job["progress"])
-            time.sleep(min(0.5, 0.005 + (time.monotonic() - started) / 20))
+            yield job["progress"]
+            time.sleep(min(0.25, 0.005 + (time.monotonic() - started) / 20))
             if time.monotonic() - checked > _HEALTH_CHECK_SECONDS:
                 self.check_cluster()
                 checked = time.monotonic()

@@ -9,10 +9,13 @@ from datetime import UTC, datetime
 from pipelines.engines.h2o.connection import ACTIVE_STATES, Connection, Refused
 from pipelines.runtime import H2OAddress
 
+LABEL_COLUMN = "label"
 MODELS_KEPT_IN_FLOW = 24
 _WORKING = "genorisk_tmp_"
 _FINISHED = "genorisk_model_"
 _CANCEL_WAIT_SECONDS = 20
+_AUTOML_FRAME = re.compile(r"(?P<run>AutoML_\d+_\d+_\d+)_training_(?P<frame>.+)")
+"""AutoML names its jobs and models after its run. Only its copy of the training frame tells whose run that is."""
 
 
 def working_prefix(job: str) -> str:
@@ -22,6 +25,11 @@ def working_prefix(job: str) -> str:
 def finished_key(job: str, name: str) -> str:
     """Readable in Flow, and sorted by age."""
     return f"{_FINISHED}{datetime.now(UTC):%Y%m%d_%H%M%S.%f}_{_safe(name)}_{_safe(job)}"
+
+
+def automl_key(frame: str) -> str:
+    """Of the AutoML project that is named after its training frame."""
+    return f"{frame}@@{LABEL_COLUMN}"
 
 
 def _safe(text: str) -> str:
@@ -36,14 +44,27 @@ def remove_job_keys(address: H2OAddress, job: str) -> None:
 
 
 def stop_and_remove(connection: Connection, is_ours: Callable[[str], bool]) -> None:
-    deadline = time.monotonic() + _CANCEL_WAIT_SECONDS
     # A model that is still training would write itself back after being removed.
-    while (active := _active_jobs(connection, is_ours)) and time.monotonic() < deadline:
+    projects, is_ours = stop_jobs(connection, is_ours)
+    remove_keys(connection, projects)
+    remove_keys(connection, filter(is_ours, connection.keys("Models")))
+    remove_keys(connection, filter(is_ours, connection.keys("Frames")))
+
+
+def stop_jobs(connection: Connection, is_ours: Callable[[str], bool]) -> tuple[list[str], Callable[[str], bool]]:
+    """Returns our AutoML projects, and `is_ours` widened to the keys that they have named."""
+    copies = map(_AUTOML_FRAME.fullmatch, connection.keys("Frames"))
+    runs = {copy["run"]: automl_key(copy["frame"]) for copy in copies if copy and is_ours(copy["frame"])}
+
+    def belongs(key: str) -> bool:
+        return is_ours(key) or any(run in key for run in runs)
+
+    deadline = time.monotonic() + _CANCEL_WAIT_SECONDS
+    while (active := _active_jobs(connection, belongs)) and time.monotonic() < deadline:
         for key in active:
             connection.call(f"POST /3/Jobs/{key}/cancel")
         time.sleep(0.1)
-    remove_keys(connection, filter(is_ours, connection.keys("Models")))
-    remove_keys(connection, filter(is_ours, connection.keys("Frames")))
+    return list(runs.values()), belongs
 
 
 def retire_old_models(connection: Connection) -> None:

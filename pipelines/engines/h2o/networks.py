@@ -5,23 +5,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
 from pipelines.data.training import Training
-from pipelines.engines.h2o.keys import finished_key, retire_old_models
-from pipelines.engines.h2o.workspace import LABEL_COLUMN, Workspace
+from pipelines.engines.h2o.keys import LABEL_COLUMN, finished_key, retire_old_models
+from pipelines.engines.h2o.weights import read_weights
+from pipelines.engines.h2o.workspace import Workspace
 from pipelines.engines.network_settings import MANUAL_SCHEDULE, AutoencoderSettings, ClassifierSettings, Optimiser
-from pipelines.errors import EngineError
 from pipelines.findings import Row
 from pipelines.fitted.form import Values
 from pipelines.fitted.network import Activation, Layer, Network
 from pipelines.runtime import Runtime
 
-_AGREEMENT = 1e-4
-"""H2O sums in single precision."""
-
 _EPSILON, _RATE = 1e-8, 0.005
 """H2O's own defaults."""
+
+_ROWS_RECONSTRUCTED = 300
+_MANY_WEIGHTS = 1_000_000
+"""H2O scores training rows at every epoch, at half the cost of training on them. Above this it is given fewer."""
 
 _ALWAYS = {
     # A classifier and an autoencoder would standardise differently, and a missing value become 0.
@@ -37,7 +36,6 @@ _ALWAYS = {
     # Stops at zero training error, which are on by default.
     "classification_stop": -1,
     "regression_stop": -1,
-    "export_weights_and_biases": True,
     "quiet_mode": True,
     # Gains tables start two jobs at every scoring, and H2O never forgets a job.
     "gainslift_bins": 0,
@@ -69,6 +67,7 @@ class H2OTrainer:
         dropouts = [stack_dropout] * len(stack) + [settings.dropout] * len(settings.hidden)
         # When scoring, H2O multiplies each hidden output by 1 - dropout; the next layer has to undo that.
         starts = [self._frames_of(layer, 1 - dropout) for layer, dropout in zip(stack, [0, *dropouts], strict=False)]
+        hidden = [len(layer.biases) for layer in stack] + list(settings.hidden)
         random_layers = [""] * (len(settings.hidden) + 1)
         parameters = {
             **_ALWAYS,
@@ -77,7 +76,7 @@ class H2OTrainer:
             "training_frame": training_frame,
             "validation_frame": validation_frame,
             "response_column": LABEL_COLUMN,
-            "hidden": [len(layer.biases) for layer in stack] + list(settings.hidden),
+            "hidden": hidden,
             "activation": f"{settings.activation.title()}WithDropout",
             "hidden_dropout_ratios": dropouts,
             "input_dropout_ratio": settings.input_dropout,
@@ -88,24 +87,27 @@ class H2OTrainer:
             "stopping_metric": settings.stopping_metric,
             "overwrite_with_best_model": True,
             "score_each_iteration": True,
-            "score_training_samples": 300,
+            "score_training_samples": 100 if hidden[0] * inputs[0].shape[1] > _MANY_WEIGHTS else 300,
             "seed": training.seed,
         }
+        history: list[Row] = []
+
+        def note_epochs(output: Mapping[str, Any]) -> None:
+            for row in _history(output["scoring_history"])[len(history) :]:
+                history.append(row)
+                runtime.on_epoch(name, row)
+
         with workspace.unless_finished(key):
-            output = workspace.train("deeplearning", parameters, runtime, f"Training {name}")
-            network = Network(_layers(workspace, output, settings.activation, dropouts))
-            gap = np.abs(network.apply(inputs[1]) - workspace.predict(key, validation_frame)).max()
-            if not gap < _AGREEMENT:
-                raise EngineError(f"The weights read back from H2O miss its own predictions by {gap:.2g}.")
-            # Exported weights are frames of their own, which would crowd Flow.
-            workspace.remove(
-                training_frame, validation_frame, *(frame["name"] for frame in output["weights"] + output["biases"])
-            )
+            note_epochs(workspace.train("deeplearning", parameters, runtime, f"Training {name}", note_epochs))
+            sizes = [inputs[0].shape[1], *hidden, len(training.classes)]
+            network = _network(_weights(workspace, key, sizes), settings.activation, dropouts)
+            workspace.check(key, validation_frame, network.apply(inputs[1]))
+            workspace.remove(training_frame, validation_frame)
         if runtime.flow_name:
             retire_old_models(workspace.connection)
         else:
             workspace.remove(key)
-        return network, _history(output["scoring_history"])
+        return network, history
 
     def autoencoder(
         self,
@@ -135,13 +137,16 @@ class H2OTrainer:
             "epochs": settings.epochs,
             "stopping_rounds": 0,
             "overwrite_with_best_model": False,
-            "score_training_samples": 200,
+            # Scored rows also feed the running mean activation that the sparsity term reads.
+            "score_training_samples": 10 if width * inputs.shape[1] > _MANY_WEIGHTS else 200,
             "seed": seed,
         }
-        output = workspace.train("deeplearning", parameters, runtime, f"Pretraining the layer of {width}")
-        encoder = _layer(workspace, output, 0, activation, 1)
+        workspace.train("deeplearning", parameters, runtime, f"Pretraining the layer of {width}")
+        sizes = inputs.shape[1], width, inputs.shape[1]
+        encoder, decoder = (Layer(*layer, activation) for layer in _weights(workspace, key, sizes))
         workspace.remove(key, frame, *weights, *biases)
-        return encoder, output["training_metrics"]["MSE"]
+        rows = inputs[:: len(inputs) // _ROWS_RECONSTRUCTED + 1]
+        return encoder, float(((decoder.apply(encoder.apply(rows)) - rows) ** 2).mean())
 
     def _frames_of(self, layer: Layer, kept: float) -> tuple[str, str]:
         """A pretrained layer's weights and biases, uploaded once for all depths."""
@@ -170,23 +175,23 @@ def _optimiser(settings: Optimiser, n_inputs: int, *, pretrained: bool) -> dict[
     return values
 
 
-def _layers(
-    workspace: Workspace, output: Mapping[str, Any], activation: Activation, dropouts: Sequence[float]
-) -> tuple[Layer, ...]:
-    return tuple(
-        _layer(workspace, output, index, activation if index < len(dropouts) else None, 1 - dropout_below)
-        for index, dropout_below in enumerate([0, *dropouts])
+def _weights(workspace: Workspace, key: str, sizes: Sequence[int]) -> list[tuple[Values, Values]]:
+    with workspace.runtime.timed("h2o_transfer"):
+        return read_weights(workspace.connection.send(f"GET /3/Models.fetch.bin/{key}").content, sizes)
+
+
+def _network(layers: Sequence[tuple[Values, Values]], activation: Activation, dropouts: Sequence[float]) -> Network:
+    return Network(
+        tuple(
+            Layer(weights * (1 - dropout_below), biases, activation if depth < len(dropouts) else None)
+            for depth, ((weights, biases), dropout_below) in enumerate(zip(layers, [0, *dropouts], strict=True))
+        )
     )
 
 
-def _layer(
-    workspace: Workspace, output: Mapping[str, Any], index: int, activation: Activation | None, kept: float
-) -> Layer:
-    weights, biases = (workspace.download(output[kind][index]["name"]) for kind in ("weights", "biases"))
-    return Layer((weights * kept).astype(np.float32), biases[:, 0], activation)
-
-
-def _history(table: Mapping[str, Any]) -> list[Row]:
+def _history(table: Mapping[str, Any] | None) -> list[Row]:
+    if not table:
+        return []
     columns = dict(zip((column["name"] for column in table["columns"]), table["data"], strict=True))
     names = [f"{rows}_{metric}" for rows in ("training", "validation") for metric in ("logloss", "auc")]
     # The best epoch is listed again at the end; a value that H2O did not compute is the text "NaN".

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from pipelines.engines.h2o.keys import LABEL_COLUMN
 from pipelines.engines.h2o.networks import upload_layer
-from pipelines.engines.h2o.workspace import LABEL_COLUMN, Workspace
+from pipelines.engines.h2o.workspace import Workspace
 from pipelines.fitted.form import Values
 from pipelines.fitted.network import Network
 

@@ -2,7 +2,9 @@
 
 import secrets
 import threading
-from collections.abc import Iterator, Mapping
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -10,17 +12,20 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import csv
+from pyarrow import csv, parquet
 
 from pipelines.data.training import Labels
-from pipelines.engines.h2o.connection import Connection
-from pipelines.engines.h2o.keys import remove_keys, stop_and_remove, working_prefix
+from pipelines.engines.h2o.connection import Connection, Refused
+from pipelines.engines.h2o.keys import LABEL_COLUMN, remove_keys, stop_and_remove, stop_jobs, working_prefix
 from pipelines.errors import EngineError
 from pipelines.fitted.form import Values
 from pipelines.runtime import Runtime
 from pipelines.threads import thread_count
 
-LABEL_COLUMN = "label"
+_WATCH_SECONDS = 2
+_AGREEMENT = 1e-4
+"""H2O sums in single precision."""
+_PLAIN_PARQUET = {"compression": "none", "use_dictionary": False, "write_statistics": False, "store_schema": False}
 
 
 def input_names(count: int) -> list[str]:
@@ -58,24 +63,23 @@ class Workspace:
             if labels is not None:
                 columns.append(pa.array(class_names(n_classes)).take(labels))
                 names, types = [*names, LABEL_COLUMN], [*types, "Enum"]
-            text = pa.BufferOutputStream()
-            csv.write_csv(pa.table(columns, names=names), text, csv.WriteOptions(include_header=False))
+            # Unlike text, Parquet gives H2O exactly these values, so that its trees cut between the same ones.
+            file = pa.BufferOutputStream()
+            parquet.write_table(pa.table(columns, names=names), file, **_PLAIN_PARQUET)
             raw, key = self.new_key(), self.new_key()
-            content = text.getvalue().to_pybytes()
+            content = file.getvalue().to_pybytes()
             self.connection.send("POST /3/PostFile.bin", {"destination_frame": raw}, content=content)
             parse = {
                 "source_frames": [raw],
                 "destination_frame": key,
-                "parse_type": "CSV",
-                "separator": ord(","),
-                "check_header": -1,
+                "parse_type": "PARQUET",
                 "number_columns": len(names),
                 "column_names": names,
                 "column_types": types,
                 "chunk_size": 1 << 22,
                 "delete_on_done": True,
             }
-            self.connection.wait_for(self.connection.call("POST /3/Parse", parse)["job"], lambda progress: None)
+            deque(self.connection.follow(self.connection.call("POST /3/Parse", parse)["job"]), 0)
             self.keys.discard(raw)
         return key
 
@@ -101,16 +105,42 @@ class Workspace:
                 stop_and_remove(self.connection, lambda key: key.startswith(prefix))
             raise
 
-    def train(self, algorithm: str, parameters: Mapping[str, Any], runtime: Runtime, message: str) -> dict[str, Any]:
-        """Build a model and return its `output`. One model trains per core at a time."""
+    def stop(self) -> None:
+        """Cancel what is being trained, and wait for it to end."""
+        stop_jobs(self.connection, lambda key: key.startswith(self.prefix))
+
+    @contextmanager
+    def training(self, runtime: Runtime, message: str) -> Iterator[None]:
+        """Waits for its turn: one model trains per core at a time."""
         with _training_slots(thread_count()), runtime.timed("h2o_training"):
             runtime.report(0, message)
+            yield
+
+    def train(
+        self,
+        algorithm: str,
+        parameters: Mapping[str, Any],
+        runtime: Runtime,
+        message: str,
+        watch: Callable[[Mapping[str, Any]], None] | None = None,
+    ) -> dict[str, Any]:
+        """Build a model and return its `output`, which `watch` is also given now and then while it trains."""
+        with self.training(runtime, message):
             started = self.connection.call(f"POST /3/ModelBuilders/{algorithm}", parameters)
             if errors := [note["message"] for note in started["messages"] if note["message_type"] == "ERRR"]:
                 raise EngineError(f"H2O refused the model: {' '.join(errors)}")
-            self.connection.wait_for(started["job"], lambda progress: runtime.report(progress, message))
+            watched = time.monotonic()
+            for progress in self.connection.follow(started["job"]):
+                runtime.report(progress, message)
+                if watch and time.monotonic() - watched > _WATCH_SECONDS:
+                    with suppress(Refused):  # the model is not there until it has been set up
+                        watch(self._output(parameters["model_id"]))
+                    watched = time.monotonic()
         runtime.report(1, message)
-        return self.connection.call(f"GET /3/Models/{parameters['model_id']}")["models"][0]["output"]
+        return self._output(parameters["model_id"])
+
+    def _output(self, model: str) -> dict[str, Any]:
+        return self.connection.call(f"GET /3/Models/{model}")["models"][0]["output"]
 
     def predict(self, model: str, frame: str, **options: Any) -> Values:
         key = self.new_key()
@@ -120,6 +150,12 @@ class Workspace:
         values = self.download(key)
         self.remove(key)
         return values
+
+    def check(self, model: str, frame: str, probabilities: Values) -> None:
+        """Raise unless H2O predicts these too."""
+        gap = np.abs(probabilities - self.predict(model, frame)).max()
+        if not gap < _AGREEMENT:
+            raise EngineError(f"The copy of H2O's model {model} misses H2O's own predictions by {gap:.2g}.")
 
 
 @contextmanager

@@ -20,7 +20,7 @@ def train_on_labels(
     validation: tuple[Tensor, Tensor],
     runtime: Runtime,
     *,
-    message: str,
+    name: str,
     batch_size: int,
     epochs: int,
     patience: int,
@@ -50,12 +50,13 @@ def train_on_labels(
         optimiser,
         batch_loss,
         runtime,
-        message=message,
+        message=f"Training {name}",
         n_rows=len(labels),
         batch_size=batch_size,
         epochs=epochs,
         validate=validate,
         patience=patience,
+        curve=name,
     )
 
 

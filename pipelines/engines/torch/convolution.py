@@ -143,7 +143,7 @@ def train_convnet(
             (as_tensor(inputs[0], device), as_tensor(training.labels, device)),
             (as_tensor(inputs[1], device), as_tensor(training.validation_labels, device)),
             runtime,
-            message="Training the convolutional network",
+            name="convnet",
             batch_size=settings.batch_size,
             epochs=settings.epochs,
             patience=settings.patience,

@@ -52,7 +52,7 @@ class TorchTrainer:
                 (as_tensor(inputs[0], device), as_tensor(training.labels, device)),
                 (as_tensor(inputs[1], device), as_tensor(training.validation_labels, device)),
                 runtime,
-                message=f"Training {name}",
+                name=name,
                 batch_size=settings.batch_size or _DEFAULT_BATCH,
                 epochs=settings.epochs,
                 patience=settings.patience,

@@ -83,12 +83,13 @@ def train(
     epochs: int,
     validate: Callable[[], tuple[Tensor, Row]] | None = None,
     patience: int = 0,
+    curve: str | None = None,
 ) -> list[Row]:
     """Train `module` in place on shuffled batches of row numbers, and leave it in evaluation mode.
 
     After each epoch `validate` gives a loss and a row of the history; the module ends at its best epoch.
     A vector of losses means independent members along the first axis of every parameter: each one
-    then stops, and keeps its best epoch, on its own.
+    then stops, and keeps its best epoch, on its own. The history is shown live under the name `curve`, if given.
     """
     state = list(module.state_dict().values())
     best = _BestEpoch(state, patience)
@@ -112,6 +113,8 @@ def train(
             with torch.no_grad():
                 losses, row = validate()
             history.append({"epoch": epoch + 1, **row})
+            if curve:
+                runtime.on_epoch(curve, history[-1])
             if best.is_final_after(losses):
                 break
     best.restore()
