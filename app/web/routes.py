@@ -8,7 +8,7 @@ from starlette.staticfiles import StaticFiles
 
 _STATIC = Path(__file__).with_name("static")
 # Only the page's own files run, and it can reach nothing but the service. Trusted Types shuts every way of turning a
-# string into markup. A report is shown in a frame, with inline styles and images, under a policy of its own.
+# string into markup. Reports are framed, under a policy of their own.
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; frame-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
@@ -21,5 +21,4 @@ def add_web_page(app: FastAPI) -> None:
 
 
 async def _page() -> FileResponse:
-    headers = {"Content-Security-Policy": _POLICY, "Referrer-Policy": "same-origin"}
-    return FileResponse(_STATIC.with_name("index.html"), headers=headers)
+    return FileResponse(_STATIC.with_name("index.html"), headers={"Content-Security-Policy": _POLICY})
