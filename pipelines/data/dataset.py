@@ -1,5 +1,6 @@
 """Everything read from a user's files, before a job says what each column is for."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,6 +10,7 @@ from pipelines.data.pairs import Pairs
 
 TABLE_FORMAT = "table"
 """The format of DATA in which a column's role is not fixed, so that a job may name any column."""
+_MOST_LISTED_VALUES = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,11 @@ class Trait:
     """From DATA itself, not from a phenotype table."""
     unmatched: Mapping[str, int] = field(default_factory=dict)
     """How often each value occurs in the file's rows that are no sample's. Empty if there are many values."""
+
+    def classes(self) -> dict[str, int]:
+        """How often each value occurs. Empty for measurements and ids, whose values are many or hardly repeat."""
+        counts = Counter(filter(None, self.values))
+        return dict(counts.most_common()) if len(counts) <= min(_MOST_LISTED_VALUES, counts.total() / 2) else {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,5 +53,6 @@ class Dataset:
             "features": len(self.cohort.features),
             "feature_kind": self.cohort.features.kind,
             "columns": list(self.traits),
+            "column_values": {name: counts for name, trait in self.traits.items() if (counts := trait.classes())},
             "notes": list(self.notes),
         }

@@ -8,7 +8,7 @@ export const ANALYSES = {
   qc: { title: "Quality control", action: "Run quality control", main: ["profile", "label", "case"] },
   association: { title: "Association", action: "Test association", main: ["label", "case", "covariates", "pcs"] },
   epistasis: { title: "Epistasis", action: "Search for interactions", main: ["label", "case", "order", "chromosomes"] },
-  audit: { title: "Audit", action: "Run the audit", main: ROLES },
+  audit: { title: "Audit", action: "Run the audit", main: [...ROLES, "folds", "permutations"] },
   artefacts: { title: "Artefact check", action: "Look for artefacts", main: ["label", "case", "groups"] },
 };
 

@@ -3,7 +3,7 @@
 import { get, post, url } from "../api.js";
 import { el, fill } from "../dom.js";
 import { at, go } from "../router.js";
-import { columnControl } from "./columns.js";
+import { columnControl, offerOutcomeValues } from "./columns.js";
 import { prose } from "./field.js";
 import { recipePicker } from "./recipe.js";
 import { refusalNotice } from "./refusal.js";
@@ -16,6 +16,7 @@ const NOT_SETTINGS = ["kind", "dataset", "model", "recipe", "set"];
 export async function jobForm(kind, { action, main, skip = [], dataset, model, introduce = true }, signal) {
   const schema = jobSchema(kind);
   const settings = settingsOf(schema, [...NOT_SETTINGS, ...skip], (name) => dataset && columnControl(name, dataset));
+  if (dataset) offerOutcomeValues(settings, dataset);
   const recipe = schema.properties.recipe && recipePicker(await get(url("recipes"), signal), schema.properties.recipe);
   const [problem, submit] = [el("div"), el("button", { class: "primary" }, action)];
 

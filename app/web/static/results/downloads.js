@@ -10,6 +10,8 @@ const CONTENTS = {
   "predictions.tsv": "Each sample's risk and call",
   "model.zip": "The model, for the command line or another service",
   "matches.tsv": "How each of the model's features was found in the cohort",
+  "importance.tsv": "How much each feature matters to the model",
+  "contributions.tsv": "The features that move each sample's risk most",
   "association.tsv": "The test of every variant",
   "clumps.tsv": "The associated variants, grouped by linkage",
   "interactions.tsv": "The combinations of variants, best first",

@@ -16,7 +16,7 @@ const choosing = (model) => model.inner ?? model.validation;
 
 export function leaderboard({ models, best }) {
   const ranked = models.toSorted(
-    (a, b) => (b.name === best) - (a.name === best) || choosing(a).logloss - choosing(b).logloss,
+    (a, b) => (b.name === best) - (a.name === best) || choosing(b).auc - choosing(a).auc,
   );
   const candidates = ranked.filter((model) => !model.baseline || model.name === best);
   const baselines = ranked.filter((model) => !candidates.includes(model));

@@ -14,7 +14,7 @@ const VERDICTS = {
 };
 const HEADLINES = { auc: "AUC", accuracy: "Accuracy", sensitivity: "Sensitivity", specificity: "Specificity" };
 
-export function verdictBanner({ code, text }) {
+function verdictBanner({ code, text }) {
   const title = el("h2", {}, "Verdict", code in VERDICTS && `: ${VERDICTS[code].toLowerCase()}`);
   return el("section", { class: "verdict", "data-code": code }, title, el("p", {}, text));
 }

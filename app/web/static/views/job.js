@@ -7,7 +7,7 @@ import { isUnfinished, jobTitle } from "../kinds.js";
 import { curvesPanel } from "../results/curves.js";
 import { artifactList } from "../results/downloads.js";
 import { logPanel } from "../results/log.js";
-import { metricsCards, verdictBanner } from "../results/metrics.js";
+import { metricsCards } from "../results/metrics.js";
 import { risksCards } from "../results/risks.js";
 import { at } from "../router.js";
 import { card, deleteButton, pageHead, stateBadge, tabs } from "../widgets/layout.js";
@@ -65,7 +65,7 @@ async function resultCards({ kind, result }, metricsUrl, signal) {
   if (metricsUrl) return [metricsCards(await get(metricsUrl, signal)), notes];
   if (kind === "simulate") return card(null, "The cohort is ready, as a dataset. Its causal variants are under Downloads.");
   const rows = result.table.length > 0 && card(null, table("Results", columnsOf(result.table), result.table));
-  return [result.summary.verdict && verdictBanner(result.summary.verdict), rows, notes];
+  return [notes, rows];
 }
 
 const reportCard = (address) => [

@@ -2,7 +2,7 @@
 
 import { get, nullIfMissing, post, url } from "../api.js";
 import { button, el, fill, link, newTab } from "../dom.js";
-import { count, featureNoun, fixed, moment, words } from "../format.js";
+import { cell, count, featureNoun, fixed, moment, words } from "../format.js";
 import { modelDownloads } from "../results/downloads.js";
 import { metricsCards } from "../results/metrics.js";
 import { at } from "../router.js";
@@ -60,6 +60,8 @@ async function featuresCard(model, signal) {
     { title: "Id", value: (row) => row.id },
     ...(model.feature_kind === "variant" ? variantColumns : []),
     { title: "Mean in training", value: (row) => fixed(row.mean), numeric: true },
+    { title: "Rank by importance", value: (row) => cell(row.rank), numeric: true },
+    { title: "Effect", value: (row) => cell(row.effect), numeric: true },
   ]);
   await show(model.features, (start, size) =>
     get(`${url("models", model.id, "features")}?offset=${start}&limit=${size}`, signal),

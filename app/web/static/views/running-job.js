@@ -11,6 +11,7 @@ import { confirmed } from "../widgets/dialog.js";
 import { card } from "../widgets/layout.js";
 import { errorNotice, notice } from "../widgets/notices.js";
 
+const FINISHING = "Asked to finish. A recipe that searches starts no more candidates, and its best so far is tested as usual.";
 const CANCELLING = {
   question: "Cancel this job?",
   consequence: "It stops within seconds and leaves no result.",
@@ -23,7 +24,8 @@ export async function runningJob(job, head, signal) {
   const address = (...parts) => url("jobs", job.id, ...parts);
   const [stage, amount] = [el("strong"), el("span", { class: "hint" })];
   const bar = el("progress", { "aria-label": "Progress" });
-  const [problem, answer, curves, log] = [el("div"), el("div"), curvesPanel({}), logPanel("")];
+  const [problem, answer] = [el("div"), el("div", {}, job.finishing && notice(FINISHING))];
+  const [curves, log] = [curvesPanel({}), logPanel("")];
 
   async function draw(now) {
     fill(stage, now.state === "queued" ? "Waiting for a worker" : now.message);
@@ -44,7 +46,7 @@ export async function runningJob(job, head, signal) {
   async function finish() {
     try {
       await post(address("finish"));
-      fill(answer, notice("No new candidates will be started. The job ends with the best so far, tested as usual."));
+      fill(answer, notice(FINISHING));
     } catch (error) {
       fill(answer, errorNotice(error));
     }
