@@ -16,7 +16,7 @@ from playwright.sync_api import expect, sync_playwright
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
 
-PATIENCE = 180_000
+PATIENCE = 90_000
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
@@ -126,7 +126,7 @@ def write_table(path, names, *, labelled, seed):
 
 def test_from_files_to_risks_and_into_flow(visit, service, cohort_files):
     user, password = (line.split(": ")[1] for line in (service.home / "flow-login.txt").read_text().splitlines())
-    with visit(service, http_credentials={"username": user, "password": password}) as page:
+    with visit(service, refusals=[422], http_credentials={"username": user, "password": password}) as page:
         drop(page, cohort_files[:3])
         page.locator("input[type=file]").set_input_files(cohort_files[3])
         expect(page.locator(".files li")).to_have_count(4)
@@ -190,6 +190,10 @@ def test_from_files_to_risks_and_into_flow(visit, service, cohort_files):
         expect(page.locator(".tabs [aria-current]")).to_have_text("Report")
 
         follow(page, "Open the model")
+        page.get_by_role("button", name="Load into Flow").wait_for()
+        follow(page, "Downloads")
+        follow(page, "pgs.txt")
+        expect(page.get_by_role("alert")).to_have_text(service.http.get(f"/models/{job}/pgs").json()["detail"])
         press(page, "Load into Flow")
         key = page.locator(".notice code").inner_text()
         photograph(page, "model")
@@ -350,9 +354,7 @@ def test_names_stay_text_refusals_are_clear_and_a_long_table_is_paged(visit, ser
             expect(page.locator("tbody td:first-child")).to_have_text([name])
         assert page.locator("main img").count() == 0
 
-        page.goto(f"{service.url}/#/models/{model}/files")
-        follow(page, "mojo.zip")
-        expect(page.get_by_role("alert")).to_have_text(service.http.get(f"/models/{model}/mojo").json()["detail"])
+        page.goto(f"{service.url}/#/models/{model}")
         press(page, "Delete")
         press(page.get_by_role("dialog"), "Delete")
         expect(page.get_by_role("heading", level=1)).to_have_text("Models")
