@@ -1,6 +1,8 @@
 """The REST API, put together and served."""
 
+import gc
 import socket
+import sys
 from importlib.metadata import version
 from typing import Any, Literal
 
@@ -26,6 +28,7 @@ from pipelines.errors import InputError
 
 _SLOW_REQUESTS = 4
 _SHUTDOWN_SECONDS = 5
+_SWITCH_SECONDS = 0.0005
 
 
 class Liveness(Answer):
@@ -113,4 +116,8 @@ def serve_until_stopped(context: Context, listener: socket.socket) -> None:
         server_header=False,
         timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )
+    # A poll takes the interpreter's lock many times. Beside a busy request, each would otherwise cost it 5 ms.
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    # All that has been imported stays, and a full collection that looks through it stalls every request.
+    gc.freeze()
     uvicorn.Server(config).run([listener])

@@ -14,7 +14,7 @@ from pipelines.errors import InputError, some_of
 from pipelines.tasks.task import Result
 
 ALWAYS_WRITTEN = {
-    "train": ("metrics.json", "model.zip", "predictions.tsv", "report.html"),
+    "train": ("importance.tsv", "metrics.json", "model.zip", "predictions.tsv", "report.html"),
     "qc": (
         *("cleaned.bed", "cleaned.bim", "cleaned.fam"),
         *("qc.json", "related.tsv", "removed.tsv", "report.html", "samples.tsv"),

@@ -34,6 +34,7 @@ def serve(host: str | None, port: int | None, home: Path | None, no_worker: bool
         address, port = listener.getsockname()[:2]
         url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
         click.echo(f"REST API:    {url}/v1 (reference: {url}/docs)")
+        click.echo(f"Web page:    {url}/")
         click.echo(f"Data folder: {context.home.root}")
         _announce_flow(context)
         serve_until_stopped(context, listener)

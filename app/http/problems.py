@@ -17,7 +17,7 @@ from pipelines.errors import EngineError, InputError
 
 RESPONSES: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": Problem, "description": "The request is refused."},
-    "5XX": {"model": Problem, "description": "H2O is unavailable (503) or the disk is full (507)."},
+    "5XX": {"model": Problem, "description": "H2O or the database is unavailable (503), or the disk is full (507)."},
 }
 _MOST_FAULTS, _LONGEST = 10, 4000
 
