@@ -113,8 +113,8 @@ class Committee(Learner, Screen, CommitteeSettings):
         options = self._gene_sets(len(found.selected))
         with runtime.timed("gene_minimisation"):
             votes = self._cross_fitted_votes(training, options, runtime.part(0, _SEARCH_SHARE))
-        errors = ((votes - np.eye(len(training.classes))[training.labels]) ** 2).mean(axis=(1, 2))
-        best = int(errors.argmin())
+        errors = ((votes - np.eye(len(training.classes))[training.labels]) ** 2).mean(axis=2)
+        best = choose_gene_set(options, errors)
         with runtime.timed("committee"):
             rows, last = np.arange(len(training.labels)), runtime.part(_SEARCH_SHARE, 1)
             (panel,) = self._train(training, rows, [np.sort(found.selected)], self.repeats, last.part(0, 0.5))
@@ -123,7 +123,7 @@ class Committee(Learner, Screen, CommitteeSettings):
                 (panel,) = self._train(training, rows, [genes], self.repeats, last.part(0.5, 1))
         shares = VoteShares(np.bincount(training.labels, minlength=len(training.classes)) / len(rows))
         limit = self._no_call_distance(training, panel, votes[best])
-        curve = GeneSetErrors(dict(zip(options, errors.tolist(), strict=True)), options[best])
+        curve = GeneSetErrors(dict(zip(options, errors.mean(axis=1).tolist(), strict=True)), options[best])
         fitted = CrossFitted(
             self.kind,
             (*panel.forms, shares),
@@ -203,7 +203,7 @@ class Committee(Learner, Screen, CommitteeSettings):
         n_components = len(projection.biases) - (projection.weights.shape[1] - len(panel.genes))
         text = (
             f"{len(vote.hidden.biases) // self.hidden:,} networks vote on {n_components} components, which hold "
-            f"{panel.variance_kept:.0%} of the variance of {len(panel.genes):,} features. That set had the lowest "
+            f"{panel.variance_kept:.0%} of the variance of {len(panel.genes):,} features. That set was chosen by its "
             "squared error in inner folds of the training rows, each of which screened and ranked on its own."
         )
         if limit is not None:
@@ -223,6 +223,14 @@ class Committee(Learner, Screen, CommitteeSettings):
             Finding("Gene minimisation", text, errors, curve),
             Finding("Gene ranking", "The vote's mean absolute change per SD of a feature, on training rows.", ranking),
         )
+
+
+def choose_gene_set(options: Sequence[GeneSet], errors: Values) -> int:
+    """By (options, rows) errors. The paper's ranking holds unless a set ranked by F leads by a standard error."""
+    means = errors.mean(axis=1)
+    by_paper = int(np.where([option.ranked_by == "sensitivity" for option in options], means, np.inf).argmin())
+    lead = errors[by_paper] - errors[means.argmin()]
+    return int(means.argmin()) if lead.mean() > lead.std() / np.sqrt(len(lead)) else by_paper
 
 
 def _votes(panel: _Panel, training: Training, cohort: Cohort) -> Values:
