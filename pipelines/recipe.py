@@ -23,7 +23,7 @@ else:
     AnyStep = union_by_kind(subclasses_under("pipelines.steps", Step))
     AnyLearner = union_by_kind(subclasses_under("pipelines.learners", Learner))
 
-DEFAULT_RECIPE = "preterm"
+DEFAULT_RECIPE = "auto"
 _PRESETS = Path(__file__).with_name("recipes")
 
 

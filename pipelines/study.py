@@ -188,6 +188,8 @@ def _across_test_sets(
     One fold's validation rows are another's test rows, so no fold may choose for another: where
     they disagree, the best entry is made of each fold's own choice.
     """
+    if any(by_name[board.best].inner is None for by_name, board in results):
+        results = [({name: replace(each, inner=None) for name, each in own.items()}, board) for own, board in results]
     trials: dict[str, list[Trial]] = {}
     for by_name, _ in results:
         for name, trial in by_name.items():

@@ -9,6 +9,7 @@ from pipelines.data.matrix import Indices
 from pipelines.data.training import Training
 from pipelines.engines.network_settings import AutoencoderSettings, ClassifierSettings
 from pipelines.errors import InputError
+from pipelines.learners.automl import AutoMl
 from pipelines.learners.boosting import Boosting
 from pipelines.learners.committee import Committee
 from pipelines.learners.genotype_table import GenotypeTable
@@ -89,15 +90,15 @@ def network(fold: Fold, search: Search, runtime: Runtime) -> list[Fitted]:
     """The preterm recipe's network, with a shorter stack."""
     if search.engine_of_network == "h2o":
         _require_h2o(runtime)
-    head = ClassifierSettings(engine=search.engine_of_network, input_dropout=0.3, emphasis=2, epochs=15, patience=2)
+    head = ClassifierSettings(
+        engine=search.engine_of_network, adaptive_rate=False, input_dropout=0.3, emphasis=2, epochs=15, patience=2
+    )
     learner = StackedAutoencoder(widths=(50,), pretraining=AutoencoderSettings(epochs=2), classifier=head)
     return _on_strongest(learner, fold.with_stopping_rows(), _NETWORK_INPUTS, runtime)
 
 
 def automl(fold: Fold, search: Search, runtime: Runtime) -> list[Fitted]:
     _require_h2o(runtime)
-    from pipelines.learners.automl import AutoMl
-
     return _on_strongest(AutoMl(max_models=search.automl_models), fold.with_stopping_rows(), _TREE_INPUTS, runtime)
 
 

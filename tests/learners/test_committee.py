@@ -11,7 +11,7 @@ from pipelines.data.matrix import DenseMatrix
 from pipelines.data.training import Training
 from pipelines.errors import InputError
 from pipelines.formats.load import read_dataset
-from pipelines.learners.committee import Committee
+from pipelines.learners.committee import Committee, GeneSet, choose_gene_set
 from pipelines.runtime import Runtime
 from pipelines.scoring.inline import PredictRequest, Scorer
 from pipelines.tasks.task import Inputs
@@ -123,6 +123,15 @@ def test_it_copes_with_fewer_of_anything_than_it_has_folds(labels, groups, genes
     np.testing.assert_allclose(fitted.held_out.sum(axis=1), 1)
 
 
+def test_a_set_ranked_by_f_must_lead_clearly():
+    options = [GeneSet("sensitivity", 64), GeneSet("sensitivity", 32), GeneSet("F", 32)]
+    errors = np.random.default_rng(0).random((3, 60))
+    errors += np.array([[0.5], [0.3], [0.29]]) - errors.mean(axis=1, keepdims=True)
+    assert choose_gene_set(options, errors) == 1
+    errors[2] -= 0.2
+    assert choose_gene_set(options, errors) == 2
+
+
 def test_two_groups_and_constant_data_are_refused():
     with pytest.raises(InputError, match="3 independent groups"):
         fit(training_of(np.eye(8), [0, 1] * 4, [0] * 4 + [1] * 4))
@@ -131,7 +140,6 @@ def test_two_groups_and_constant_data_are_refused():
 
 
 @pytest.mark.slow
-@pytest.mark.xfail(reason="18 of the 20 are right with the present defaults")
 def test_it_names_khans_test_tumours(shared_data, genorisk, tmp_path):
     folder = shared_data / "expression"
     genorisk("run", folder / "khan_train.csv.gz", "--recipe", "committee", "--folds", 5, "--out", tmp_path)
