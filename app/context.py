@@ -15,6 +15,7 @@ from app.h2o_cluster import Cluster, open_cluster
 from app.home import Home, open_home
 from app.installation import open_database
 from app.jobs.dispatcher import Dispatcher
+from app.jobs.helper import LOOK_SECONDS, Helper
 from app.jobs.leftovers import Leftovers
 from app.jobs.queue import open_queues
 from app.jobs.repeating import repeating
@@ -51,7 +52,11 @@ def open_context(settings: AppSettings, *, as_api: bool = True) -> Iterator[Cont
         leftovers.clear()
 
         stack.enter_context(_on_watch(roster, as_worker))
-        runner = stack.enter_context(closing(Runner(database, children, roster, states, leftovers)))
+        runner = Runner(database, children, roster, states, leftovers)
+        if as_worker:
+            helper = Helper(settings, states, database, cluster, children, roster, runner)
+            stack.enter_context(repeating("helping", helper.help_if_idle, LOOK_SECONDS))
+        stack.callback(runner.close)
         url = sa.URL.create("sqlite", database=str(home.queue_database)) if database.embedded else database.engine.url
         queues = stack.enter_context(open_queues(url, home.seat, settings.queue_list() * as_worker, runner.run))
         dispatcher = Dispatcher(database, roster, queues)

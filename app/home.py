@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from pipelines.errors import InputError
@@ -130,6 +131,12 @@ def _take_seat(folder: Path, role: str, stack: ExitStack) -> str:
         with suppress(BlockingIOError):
             stack.enter_context(locked(folder / f"{seat}.lock"))
             return seat
+
+
+def append_to_log(path: Path, line: str) -> None:
+    # On a full disk, the job's record must still get its outcome.
+    with suppress(OSError), path.open("a", encoding="utf-8", errors="backslashreplace") as log:
+        log.write(f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} {line}\n")
 
 
 def flush_to_disk(folder: Path) -> None:

@@ -1,13 +1,16 @@
-"""What a running job gets from its host: somewhere to report progress, and an H2O cluster."""
+"""What a running job gets from its host: somewhere to report progress and keep stages, and an H2O cluster."""
 
+import re
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from pipelines.findings import Row
 from pipelines.threads import thread_count
@@ -30,6 +33,7 @@ class _Shared:
     lock: threading.Lock = field(default_factory=threading.Lock)
     reached: dict[float, float] = field(default_factory=dict)
     """From the start of each part's span to how far it has come."""
+    message: str = "Starting"
     stopping: threading.Event = field(default_factory=threading.Event)
 
     def finished_share(self) -> float:
@@ -38,6 +42,11 @@ class _Shared:
             share += max(0.0, stop - max(start, covered))
             covered = max(covered, stop)
         return min(share, 1.0)
+
+
+class StageKeeper(Protocol):
+    def run(self, runtime: "Runtime", name: str, work: Callable[[T, "Runtime"], R], items: Sequence[T]) -> list[R]:
+        """As `runtime.side_by_side`, but an item's result may come from an earlier attempt or another machine."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +65,10 @@ class Runtime:
     """Gets a network's name and each row of its history as it is trained."""
     asked_to_finish: Callable[[], bool] = lambda: False
     """Whether the user wants the best result so far. A search then starts nothing new."""
+    keeper: StageKeeper | None = None
+    path: tuple[str, ...] = ()
+    """Names this piece of the job, alike in every attempt."""
+    _uses: Counter[object] = field(default_factory=Counter)
     _span: tuple[float, float] = (0.0, 1.0)
     _shared: _Shared = field(default_factory=_Shared)
 
@@ -63,35 +76,75 @@ class Runtime:
         """The runtime of the piece of this work from fraction `start` to `stop` of it."""
         return replace(self, _span=(self._overall(start), self._overall(stop)))
 
+    def parts(self, name: str, count: int) -> list["Runtime"]:
+        """Equal parts, each with a path of its own even if `name` has been used here before."""
+        key = (name, count, self._span)
+        with self._shared.lock:
+            self._uses[key] += 1
+            mark = zlib.crc32(repr((key, self._uses[key])).encode())
+        stem = re.sub(r"[^A-Za-z0-9]+", "-", name)[:40]
+        return [
+            replace(
+                self.part(index / count, (index + 1) / count),
+                path=(*self.path, f"{stem}-{index + 1}.{mark:08x}"),
+                _uses=Counter(),
+            )
+            for index in range(count)
+        ]
+
+    def afresh(self) -> "Runtime":
+        """For running a stage: it starts with no times, and with no names used."""
+        return replace(self, seconds={}, _uses=Counter())
+
     def report(self, fraction: float, message: str) -> None:
         """Long loops call this often: it is also where they are stopped when the job fails elsewhere."""
-        if self._shared.stopping.is_set():
+        self.advance({self._span[0]: self._overall(fraction)}, message)
+
+    def advance(self, reached: Mapping[float, float], message: str | None = None) -> None:
+        """Count progress, which may be what `reached` gave in another process."""
+        shared = self._shared
+        if shared.stopping.is_set():
             raise CancelledError
+        with shared.lock:
+            for start, stop in reached.items():
+                shared.reached[start] = max(shared.reached.get(start, 0.0), stop)
+            shared.message = message or shared.message
+            self.on_progress(shared.finished_share(), shared.message)
+
+    def reached(self) -> dict[float, float]:
         with self._shared.lock:
-            reached, start = self._shared.reached, self._span[0]
-            reached[start] = max(reached.get(start, 0.0), self._overall(fraction))
-            self.on_progress(self._shared.finished_share(), message)
+            return dict(self._shared.reached)
+
+    def stop(self) -> None:
+        """Each part of the job raises `CancelledError` at its next report."""
+        self._shared.stopping.set()
+
+    def of_this_process(self) -> dict[str, object]:
+        """What a runtime that is sent elsewhere must exchange for that process's own."""
+        names = ("on_progress", "h2o", "job", "on_epoch", "asked_to_finish", "keeper", "_shared")
+        return {name: getattr(self, name) for name in names}
 
     def stage(self, name: str, work: Callable[["Runtime"], R]) -> R:
         """Work whose result need not be found again if the job is interrupted later."""
-        return work(self)
+        return self.stages(name, lambda _, part: work(part), [None])[0]
 
     def stages(self, name: str, work: Callable[[T, "Runtime"], R], items: Sequence[T]) -> list[R]:
-        """`side_by_side`, where each item is a stage. Results must not depend on where or in what order they run."""
-        return self.side_by_side(work, items)
+        """`side_by_side`, where each item is a stage. Results must not depend on where or in what order they run.
+
+        `work`, the items and the results may be copied to another process, so only what `work` returns may matter.
+        """
+        return self.keeper.run(self, name, work, items) if self.keeper else self.side_by_side(work, items)
 
     def side_by_side(self, work: Callable[[T, "Runtime"], R], items: Sequence[T]) -> list[R]:
         """Run `work` on each item as an equal part. The first failure or interrupt stops the others."""
-        if len(items) == 1:
-            return [work(items[0], self)]
+        pairs = list(zip(items, self.parts("part", len(items)), strict=True))
+        if len(pairs) < 2:
+            return [work(*pair) for pair in pairs]
         from threadpoolctl import threadpool_limits
 
         # BLAS threads spin while they wait, which starves the other parts.
         with threadpool_limits(max(1, thread_count() // len(items))), self.pool() as pool:
-            futures = [
-                pool.submit(work, item, self.part(index / len(items), (index + 1) / len(items)))
-                for index, item in enumerate(items)
-            ]
+            futures = [pool.submit(work, *pair) for pair in pairs]
             for future in as_completed(futures):
                 if not isinstance(future.exception(), CancelledError):
                     future.result()
@@ -104,7 +157,7 @@ class Runtime:
             try:
                 yield pool
             except BaseException:
-                self._shared.stopping.set()
+                self.stop()
                 pool.shutdown(cancel_futures=True)
                 raise
 
@@ -114,8 +167,12 @@ class Runtime:
         try:
             yield
         finally:
-            with self._shared.lock:
-                self.seconds[stage] = self.seconds.get(stage, 0.0) + time.perf_counter() - started
+            self.add_seconds({stage: time.perf_counter() - started})
+
+    def add_seconds(self, seconds: Mapping[str, float]) -> None:
+        with self._shared.lock:
+            for stage, spent in seconds.items():
+                self.seconds[stage] = self.seconds.get(stage, 0.0) + spent
 
     def _overall(self, fraction: float) -> float:
         return self._span[0] + fraction * (self._span[1] - self._span[0])

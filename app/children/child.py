@@ -10,12 +10,14 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+from app.stages.board import code_version
 from app.threads import limit_threads
 from pipelines.errors import EngineError, InputError
 from pipelines.runtime import H2OAddress, Runtime
@@ -77,6 +79,7 @@ def main() -> None:
     for module in _WARM_UP:
         if not channel.poll():
             importlib.import_module(module)
+    code_version()  # of the code that was just imported, whatever is installed by the time of the order
     order: Order = channel.recv()
     if order.log:
         with order.log.open("ab") as log:
@@ -88,6 +91,8 @@ def main() -> None:
         parent.send("returned", order.work(Runtime(parent.report, parent.h2o, order.job)))
     except (InputError, EngineError) as error:
         parent.send("raised", (InputError if isinstance(error, InputError) else EngineError)(str(error)))
+    except CancelledError:
+        parent.send("raised", Failure("The work was stopped from outside."))
     except MemoryError:
         parent.send(
             "raised", Failure("The work ran out of memory. Use fewer threads or features, or a larger machine.")

@@ -60,23 +60,36 @@ class Children:
         self._home, self._cluster, self._threads, self._has_flow = home, cluster, threads, has_flow
         self._changed = threading.Condition()
         self._busy, self._closing = 0, False
-        self._spare = _Child(home)
+        self._spare: _Child | None = _Child(home)
         self.sweeper = Sweeper(cluster)
 
-    def run(self, work: Callable[[Runtime], T], job: str, log: Path | None = None, watch: Watch | None = None) -> T:
-        """Return or raise what `work` does. `watch` gets the progress ten times a second, and may raise to stop it."""
+    def run(
+        self,
+        work: Callable[[Runtime], T],
+        job: str,
+        log: Path | None = None,
+        watch: Watch | None = None,
+        *,
+        more_may_come: bool = True,
+    ) -> T:
+        """Return or raise what `work` does. `watch` gets the progress ten times a second, and may raise to stop it.
+
+        Unless `more_may_come`, the next child starts only afterwards, so that its imports take no core from the work.
+        """
         with self._changed:
             if self._closing:
                 raise ShuttingDown
-            child, self._spare = self._spare, _Child(self._home)
+            child, self._spare = self._spare or _Child(self._home), None
+            if more_may_come:
+                self._prepare_spare()
             self._busy += 1
-        keep_models = False
+        has_cleaned_up = False
         try:
             if child.process.exit_status() is not None:
                 child.close()
                 child = _Child(self._home)
             result = self._follow(child, Order(work, job, self._threads, log), watch)
-            keep_models = self._has_flow
+            has_cleaned_up = True
             return result
         except BaseException:
             child.channel.close()
@@ -85,19 +98,27 @@ class Children:
             raise
         finally:
             child.close()
-            if child.h2o_generation is not None and not keep_models:
-                self.sweeper.add(job)
+            if child.h2o_generation is not None and not (has_cleaned_up and self._has_flow):
+                self.sweeper.add(job, models_too=not self._has_flow)
                 self.sweeper.wait()
             with self._changed:
                 self._busy -= 1
                 self._changed.notify_all()
+                self._prepare_spare()
 
     def close(self) -> None:
         with self._changed:
             self._closing = True
             self._changed.wait_for(lambda: not self._busy)
-        self._spare.close()
+        if self._spare:
+            self._spare.close()
         self.sweeper.wait()
+
+    def _prepare_spare(self) -> None:
+        # A full disk must not cost the work in hand its result; the next piece of work reports it.
+        with suppress(OSError):
+            if self._spare is None and not self._closing:
+                self._spare = _Child(self._home)
 
     def _follow(self, child: _Child, order: Order, watch: Watch | None) -> Any:
         progress, wants_h2o, watched = (0.0, "Starting"), False, time.monotonic()

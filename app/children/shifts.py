@@ -53,6 +53,10 @@ class Shift:
         return self.folder / "lease"
 
     @property
+    def progress(self) -> Path:
+        return self.folder / "progress.json"
+
+    @property
     def finish_request(self) -> Path:
         return self.work / "finish"
 

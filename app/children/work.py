@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from app.children.shifts import Shift
-from app.home import flush_to_disk
+from app.home import append_to_log, flush_to_disk
 from app.jobs.curves import CurveWriter
 from app.models.folder import ARCHIVE, write_model_folder
+from app.stages.keeper import Keeper
 from pipelines.archive import load_model
 from pipelines.data.dataset import Dataset
 from pipelines.formats.load import read_dataset
@@ -44,20 +46,30 @@ class Assignment:
     dataset: Path | None
     archive: Path | None
     curves: Path
+    log: Path
+    idle_workers: int = 0
+    """How many are expected to come and help."""
 
-    def begin(self, runtime: Runtime) -> tuple[Inputs, Runtime]:
+    def begin(self, runtime: Runtime) -> tuple[Dataset | None, Keeper]:
         dataset = open_dataset(self.dataset) if self.dataset else None
-        inputs = Inputs.of(dataset, load_model(self.archive) if self.archive else None)
         finish = self.shift.finish_request
-        return inputs, replace(runtime, on_epoch=CurveWriter(self.curves).add, asked_to_finish=finish.exists)
+        runtime = replace(runtime, on_epoch=CurveWriter(self.curves).add, asked_to_finish=finish.exists)
+        return dataset, Keeper(self.shift, runtime, dataset, partial(append_to_log, self.log), self.idle_workers)
+
+
+def help_with_job(assignment: Assignment, runtime: Runtime) -> None:
+    with assignment.begin(runtime)[1] as keeper:
+        keeper.help_until_idle()
 
 
 def run_task(task: Task, assignment: Assignment, runtime: Runtime) -> Outputs:
-    inputs, runtime = assignment.begin(runtime)
+    dataset, keeper = assignment.begin(runtime)
+    inputs = Inputs.of(dataset, load_model(assignment.archive) if assignment.archive else None)
     draft = assignment.shift.folder
     artifacts = draft / "artifacts"
     artifacts.mkdir()
-    result = task.run(inputs, artifacts, runtime)
+    with keeper:
+        result = task.run(inputs, artifacts, keeper.runtime)
     flush_to_disk(artifacts)
     new_dataset = new_model = None
     if isinstance(task, SimulateTask):

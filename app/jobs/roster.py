@@ -43,6 +43,13 @@ class Roster:
     def alive(self, session: Session) -> Sequence[WorkerRecord]:
         return with_fresh_heartbeat(self._database, session, self._settings.worker_timeout)
 
+    def count_idle(self, queue: str) -> int:
+        """Of the workers that could help with a job of this queue."""
+        with self._database.reading() as session:
+            workers = self.alive(session)
+            busy = set(session.scalars(sa.select(JobRecord.worker).filter_by(state="running")))
+        return sum(route(queue, workers) in worker.queues and worker.id not in busy for worker in workers)
+
     def beat(self, session: Session) -> None:
         settings = self._settings
         own = WorkerRecord(

@@ -40,10 +40,10 @@ class _Disowned(Exception):
     """The job was cancelled, deleted or given to another worker while this attempt ran."""
 
 
-def assignment_for(home: Home, job: JobRecord, shift: Shift) -> Assignment:
+def assignment_for(home: Home, job: JobRecord, shift: Shift, idle_workers: int = 0) -> Assignment:
     dataset = home.dataset(job.dataset) if job.dataset else None
     archive = home.model(job.model) / ARCHIVE if job.model else None
-    return Assignment(shift, dataset, archive, home.curves(job.id))
+    return Assignment(shift, dataset, archive, home.curves(job.id), home.job_log(job.id), idle_workers)
 
 
 class Runner:
@@ -54,7 +54,12 @@ class Runner:
         self._states, self._leftovers, self._home = states, leftovers, states.home
         self._changed = threading.Condition()
         self._closing = False
-        self.jobs_in_hand = 0
+        self._deliveries = 0
+        self._shifts: set[Shift] = set()
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self._shifts or self._closing)
 
     def run(self, id: str) -> None:
         with self._counted():
@@ -70,17 +75,17 @@ class Runner:
         with self._changed:
             self._closing = True
             self._changed.notify_all()
-            self._changed.wait_for(lambda: not self.jobs_in_hand)
+            self._changed.wait_for(lambda: not self._deliveries)
 
     @contextmanager
     def _counted(self) -> Iterator[None]:
         with self._changed:
-            self.jobs_in_hand += 1
+            self._deliveries += 1
         try:
             yield
         finally:
             with self._changed:
-                self.jobs_in_hand -= 1
+                self._deliveries -= 1
                 self._changed.notify_all()
 
     def _despite_outages(self, change: Callable[[], T]) -> T:
@@ -130,17 +135,20 @@ class Runner:
 
     def _work(self, job: JobRecord, shift: Shift) -> None:
         logger.info("job started", job=job.id, kind=job.kind, attempt=job.attempts)
+        self._shifts.add(shift)
         try:
             self._home.job(job.id).mkdir(parents=True, exist_ok=True)
             self._states.log(job.id, f"Attempt {job.attempts}, on {shift.worker}")
             shift.begin()
             if job.finishing:
                 shift.finish_request.touch()
-            work = partial(run_task, task_of(job.request), assignment_for(self._home, job, shift))
-            watch = partial(self._watch, job, shift)
-            outputs = self._children.run(work, shift.h2o_name, self._home.job_log(job.id), watch)
+            idle = self._despite_outages(partial(self._roster.count_idle, job.queue))
+            assignment, watch = assignment_for(self._home, job, shift, idle), partial(self._watch, job, shift)
+            work = partial(run_task, task_of(job.request), assignment)
+            outputs = self._children.run(work, shift.h2o_name, assignment.log, watch, more_may_come=not idle)
             self._despite_outages(partial(self._publish, job, outputs))
         finally:
+            self._shifts.remove(shift)
             # Before the record is changed: on a full disk, this makes room for that.
             shift.end()
 

@@ -1,12 +1,11 @@
 """The changes of a job's record that end an attempt without a result, and the job's log."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 import structlog
 
 from app.db import JobRecord, now
-from app.home import Home
+from app.home import Home, append_to_log
 
 logger = structlog.get_logger(__name__)
 
@@ -35,6 +34,4 @@ class States:
         logger.info("job finished", job=record.id, kind=record.kind, state="failed")
 
     def log(self, job: str, line: str) -> None:
-        # On a full disk, the record must still get the job's outcome.
-        with suppress(OSError), self.home.job_log(job).open("a", encoding="utf-8", errors="backslashreplace") as log:
-            log.write(f"{now():%Y-%m-%dT%H:%M:%SZ} {line}\n")
+        append_to_log(self.home.job_log(job), line)
