@@ -26,7 +26,7 @@ _NETWORK_INPUTS = 500
 _JMI_PICKS = 100
 _INTERACTIONS = (1, 2, 3, 6)
 _CELL_SPREADS = (0.3, 1.5)
-_LEADERS_KEPT = 30
+_LEADERS_KEPT = 12
 
 
 def epistasis(fold: Fold, search: Search, runtime: Runtime) -> list[Fitted]:

@@ -8,7 +8,8 @@ from scipy.special import expit
 
 Floats = NDArray[np.floating[Any]]
 
-_MOST_STEPS = 400
+_MOST_STEPS = 150
+"""Only the weakest penalties on correlated inputs need more, and stopping them early is itself a mild penalty."""
 _TOLERANCE = 2e-4
 """A fit is done when a step moves its log-odds by less than this, in root mean square."""
 _POWER_STEPS = 12
