@@ -95,7 +95,7 @@ def _entry(study: Study, name: str, trials: Sequence[Trial], prevalence: float |
     thresholds = [trial.threshold for trial in trials]
     if prevalence:
         thresholds = [moved_risk(threshold, prevalence_of(study.model), prevalence) for threshold in thresholds]
-    entry = {
+    entry: dict[str, Any] = {
         "name": name,
         "baseline": _baseline(trials),
         "features": round(median(trial.n_features for trial in trials)),

@@ -79,20 +79,10 @@ class Ranking:
     def over_chance(self) -> Gain:
         """A randomisation test, which stays valid where few rows happen to be ordered perfectly.
 
-        The variance is that of exchanging labels inside each group and flipping the sign of each group's mean.
+        It is never bolder than Mann and Whitney's, which is the same test with everybody in one group.
         """
-        sizes = np.bincount(self.group_of)
-        between, within = np.zeros(len(sizes)), np.zeros(len(sizes))
-        for residuals, ranks in zip(self.residuals, self.ranks, strict=True):
-            means = [np.bincount(self.group_of, values) / sizes for values in (residuals, ranks)]
-            spreads = [
-                np.bincount(self.group_of, (values - mean[self.group_of]) ** 2)
-                for values, mean in zip((residuals, ranks), means, strict=True)
-            ]
-            between += sizes * means[0] * means[1]
-            # Adding the classes' standard deviations bounds their covariance.
-            within += np.sqrt(spreads[0] * spreads[1] / np.maximum(sizes - 1, 1))
-        error = float(self._inflation * (between @ between + within @ within)) ** 0.5
+        variance = max(self._null_variance(groups) for groups in (self.group_of, np.zeros_like(self.group_of)))
+        error = (self._inflation * variance) ** 0.5
         difference = self.auc - 0.5
         if error == 0:
             return Gain(0, 0, 0, 1)
@@ -112,6 +102,20 @@ class Ranking:
     @property
     def _inflation(self) -> float:
         return FOLDS_INFLATION if self.test_sets > 1 else 1
+
+    def _null_variance(self, group_of: NDArray[np.int64]) -> float:
+        """Of the AUC, were labels exchanged inside each group and the sign of each group's mean flipped."""
+        sizes = np.bincount(group_of)
+        between, within = np.zeros(len(sizes)), np.zeros(len(sizes))
+        for pair in zip(self.residuals, self.ranks, strict=True):
+            means = [np.bincount(group_of, values) / sizes for values in pair]
+            spreads = [
+                np.bincount(group_of, (values - mean[group_of]) ** 2) for values, mean in zip(pair, means, strict=True)
+            ]
+            between += sizes * means[0] * means[1]
+            # Adding the classes' standard deviations bounds their covariance.
+            within += np.sqrt(spreads[0] * spreads[1] / np.maximum(sizes - 1, 1))
+        return float(between @ between + within @ within)
 
     def _variances(self, influence: Values) -> list[tuple[float, int]]:
         """With their degrees of freedom."""

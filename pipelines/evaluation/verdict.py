@@ -13,8 +13,12 @@ Code = Literal["no_signal", "adds_nothing", "adds", "inconclusive"]
 
 _WIDEST_REACH_OVER_CHANCE = 0.3
 """Rows that could not tell an AUC of 0.8 from chance are too few to deny a signal."""
+_STRONG_SIGNAL = 0.2
+"""So are those on which an AUC of 0.7 was seen, and yet not told from chance."""
 _WIDEST_REACH_OVER_A_BASELINE = 0.1
 _NOTABLE_GAIN = 0.05
+_P_OF_AN_ASIDE = 0.01
+"""For remarking that a baseline predicts, which any of four may do by luck."""
 _FEATURES = {"variant": "genotypes", "expression": "expression levels"}
 _SOURCES: dict[Baseline | None, str] = {
     "covariates": "the covariates",
@@ -101,22 +105,30 @@ def judge(best: Entry, baselines: Sequence[Entry], kind: FeatureKind, runner_up:
         if entry.name != judged.name
     )
     if own.fewest < FEWEST_OF_A_CLASS or not chance.shown:
-        code, text = _without_signal(own, chance, advice)
+        code, text = _without_signal(own, chance, rankings, advice)
     else:
         code, text = _with_signal(best, own.auc, judged, comparisons, kind, advice)
     return Verdict(code, text, judged.name, ranking.auc, chance, comparisons)
 
 
-def _without_signal(own: Ranking, chance: Gain, advice: str) -> tuple[Code, str]:
+def _without_signal(
+    own: Ranking, chance: Gain, baselines: Sequence[tuple[Entry, Ranking]], advice: str
+) -> tuple[Code, str]:
     figures = f"AUC {own.auc:.2f}, 95% interval {0.5 + chance.low:.2f} to {0.5 + chance.high:.2f}"
     reach = max(chance.high - chance.difference, chance.difference - chance.low)
-    if own.fewest < FEWEST_OF_A_CLASS or reach > _WIDEST_REACH_OVER_CHANCE:
+    if own.fewest < FEWEST_OF_A_CLASS or reach > _WIDEST_REACH_OVER_CHANCE or chance.difference > _STRONG_SIGNAL:
         count, groups = len(own.group_of), int(own.group_of.max()) + 1
         rows = f"{count:,} test samples" + (f" in {groups:,} groups" if groups < count else "")
         return "inconclusive", (
             f"Inconclusive: {rows} are too few to tell the best model (AUC {own.auc:.2f}) from chance; {advice}."
         )
-    more = f"; to look for a weaker one, {advice}" if chance.high > 0.15 else ""
+    for entry, ranking in sorted(baselines, key=lambda pair: -pair[1].auc):
+        if (gain := ranking.over_chance()).shown and gain.p < _P_OF_AN_ASIDE:
+            return "no_signal", (
+                f"The best model shows no signal: it is not clearly better than chance ({figures}), "
+                f"although {entry.name} is (AUC {ranking.auc:.2f})."
+            )
+    more = f"; to look for a weaker one, {advice}" if chance.high > 2 * _NOTABLE_GAIN else ""
     return (
         "no_signal",
         f"The test rows show no signal: the best model is not clearly better than chance ({figures}){more}.",
@@ -155,9 +167,10 @@ def _with_signal(
             f"({figures}); {advice}."
         )
     allowed = f"a gain of at most {gain.high:.3f}" if gain.high > 0 else "no gain"
+    more = f"; to narrow it, {advice}" if gain.high > _NOTABLE_GAIN else ""
     return "adds_nothing", (
         f"{predicts}, but the {features} add nothing detectable beyond {source}: "
-        f"the 95% interval allows {allowed} in AUC."
+        f"the 95% interval allows {allowed} in AUC{more}."
     )
 
 

@@ -42,7 +42,7 @@ _BASELINES = {
     "covariates": "the covariates alone",
     "pcs": "principal components alone",
     "covariates+pcs": "covariates with principal components",
-    "polygenic": "a score that sums marginal effects",
+    "polygenic": "a score of marginal effects by clumping and thresholding",
 }
 _THRESHOLD_RULES = {"f1": "F1", "youden": "Youden's index", "accuracy": "accuracy"}
 _FOR_THE_AUTHORS = {
@@ -65,7 +65,7 @@ def closing_sections(study: Study, metrics: Json, provenance: Json) -> list[Find
     )
     sentences = [
         *_data(study, provenance),
-        *_design(study, metrics, provenance["request"]),
+        *_design(study, provenance["request"]),
         *_fitting(study, metrics, provenance["recipe"]),
         *_evaluation(study, metrics),
     ]
@@ -99,9 +99,9 @@ def _data(study: Study, provenance: Json) -> Iterable[str]:
         yield f"The covariates were {_listed(cohort.covariates)}; a missing value got the training mean."
 
 
-def _design(study: Study, metrics: Json, request: Json) -> Iterable[str]:
+def _design(study: Study, request: Json) -> Iterable[str]:
     trials, groups = study.trials[study.best], groups_of(study.subjects)
-    split, searched = trials[0].split, ranking_rows(metrics) == "inner"
+    split, searched = trials[0].split, study.recipe.searches
     how = f"as given in the column {request['fold_column']}" if request["fold_column"] else "stratified by outcome"
     if study.folds:
         share = np.mean([len(trial.split.validation) / len(trial.split.inner) for trial in trials])
@@ -152,13 +152,14 @@ def _fitting(study: Study, metrics: Json, recipe: Json) -> Iterable[str]:
     genotypes = study.subjects.cohort.features.kind == "variant"
     steps = [text for step in recipe["steps"] if (text := _step(step, genotypes=genotypes))]
     yield f"On training samples only, we carried out {_listed([*steps, 'imputation', 'scaling'])}."
-    if ranking_rows(metrics) == "inner":
-        rows = "out-of-fold predictions"
+    in_folds = ranking_rows(metrics) == "inner"
+    rows = "out-of-fold predictions" if in_folds else "validation samples"
+    if study.recipe.searches:
         names = [name for name, trials in study.trials.items() if trials[0].name == name and not trials[0].baseline]
         candidates = f"The candidates were {_listed(names)}. " if names else ""
-        yield f"{candidates}Models were ranked in inner folds of the training samples that repeated all selection."
+        where = "in inner folds of the training samples that repeated all selection" if in_folds else f"on {rows}"
+        yield f"{candidates}Models were tuned and ranked {where}."
     else:
-        rows = "validation samples"
         learners = _listed(_LEARNERS.get(learner["kind"], learner["kind"]) for learner in recipe["learners"])
         yield f"We fitted {learners}, and chose the candidate with the highest validation AUC."
     baselines = [_BASELINES[model["baseline"]] for model in metrics["models"] if model["baseline"]]

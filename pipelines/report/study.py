@@ -15,7 +15,7 @@ from pipelines.report.methods import closing_sections
 from pipelines.report.risks import risk_sections
 from pipelines.split import groups_of
 from pipelines.study import Study
-from pipelines.summary import ranked_models, ranking_rows
+from pipelines.summary import ranked_models
 
 _CLASSES_TEXT = (
     "On test rows. A case's subtype is the nearest cluster of the training cases, so it follows from its genotypes: "
@@ -37,7 +37,7 @@ def study_sections(study: Study, metrics: Mapping[str, Any], provenance: Mapping
         *metric_sections(study, metrics),
         Finding("Folds", table=[{"fold": number, **fold} for number, fold in enumerate(best.get("folds", ()), 1)]),
         Finding("Skipped candidates", table=metrics["skipped"]),
-        Finding("Samples", "\n".join(study.subjects.notes), _partition_table(study, ranking_rows(metrics))),
+        Finding("Samples", "\n".join(study.subjects.notes), _partition_table(study)),
         Finding("Participants", "Counts, or the mean and standard deviation.", _participant_table(study)),
         Finding("Departures from the paper", study.recipe.paper, [row.model_dump() for row in study.recipe.departures]),
     ]
@@ -55,9 +55,9 @@ def study_sections(study: Study, metrics: Mapping[str, Any], provenance: Mapping
     ]
 
 
-def _partition_table(study: Study, ranked_on: str) -> list[Row]:
+def _partition_table(study: Study) -> list[Row]:
     labels, groups = study.subjects.labels, groups_of(study.subjects)
-    partitions = {"train": "inner"} if ranked_on == "inner" else {"train": "train", "validation": "validation"}
+    partitions = {"train": "inner"} if study.recipe.searches else {"train": "train", "validation": "validation"}
     return [
         {
             **({"fold": number} if study.folds else {}),

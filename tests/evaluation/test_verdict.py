@@ -146,6 +146,21 @@ def test_a_perfect_order_of_too_few_is_inconclusive(labels):
     assert verdict.code == "inconclusive" and "--folds" in verdict.text
 
 
+def test_a_high_auc_in_a_few_families_is_inconclusive_rather_than_no_signal():
+    groups = np.arange(120) // 30
+    labels = np.arange(120) % 30 < np.array([3, 6, 24, 27])[groups]
+    verdict = judge(Entry("model", None, [scored(labels, groups / 2, groups)]), [], "variant")
+    assert verdict.auc > 0.8
+    assert verdict.code == "inconclusive" and "120 test samples in 4 groups" in verdict.text
+
+
+def test_a_baseline_that_predicts_is_named_when_the_best_model_does_not():
+    labels, causes, noise = cohort(400, additive=1.0)
+    verdict = judge(entry("model", labels, noise), [entry("polygenic", labels, causes["additive"])], "variant")
+    assert verdict.code == "no_signal"
+    assert "no signal" in verdict.text and "although polygenic is" in verdict.text
+
+
 def test_several_classes_are_judged_by_their_mean_auc():
     random = np.random.default_rng(0)
     labels = random.integers(4, size=120).astype(np.int8)

@@ -15,8 +15,12 @@ from pipelines.archive import load_model
 from pipelines.errors import InputError
 from pipelines.evaluation.prevalence import at_prevalence, prevalence_of
 from pipelines.formats.load import read_dataset
+from pipelines.provenance import describe_study
+from pipelines.report.study import study_sections
 from pipelines.runtime import Runtime
 from pipelines.scoring.mojo import fold_into_network
+from pipelines.study import run_study
+from pipelines.summary import leaderboard_rows, summarise
 from pipelines.tasks.task import Inputs
 from pipelines.tasks.train import TrainTask
 
@@ -76,6 +80,17 @@ def test_random_labels_show_no_signal(dataset, tmp_path):
     result, *_ = train(dataset, tmp_path, label="random", folds=3, set={**QUICK, "thresholds": [0.05]})
     assert result.summary["verdict"]["code"] == "no_signal"
     assert "no signal" in result.summary["verdict"]["text"]
+
+
+def test_a_search_is_ranked_by_inner_folds(dataset):
+    task = TrainTask(recipe="auto", label="status", set={"routes": ["ridge", "top-ridge"], "profile": "none"})
+    study = run_study(task.subjects(dataset), task.resolved_recipe())
+    metrics = summarise(study)
+    ranked = leaderboard_rows(metrics)
+    assert [row["inner auc"] for row in ranked[1:]] == sorted((row["inner auc"] for row in ranked[1:]), reverse=True)
+    assert "best" in ranked[0]["model"] and sum("baseline" in row["model"] for row in ranked) == 2
+    sections = study_sections(study, metrics, describe_study(study, task.model_dump(mode="json"), dataset))
+    assert "ranked in inner folds" in sections[-2].text and "validation samples" not in sections[-2].text
 
 
 def test_asthma_genotypes_add_nothing_to_the_country(shared_data, tmp_path):
