@@ -51,6 +51,8 @@ def set_up_logging(settings: HttpSettings) -> None:
     logging.getLogger("app").setLevel(_level(settings))
     # Finding no handler, DBOS would print its own lines past ours.
     logging.getLogger("dbos").addHandler(logging.NullHandler())
+    # It warns of a malformed upload by quoting its bytes. The client is told in any case.
+    logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
     logging.captureWarnings(True)
 
 

@@ -141,3 +141,12 @@ def test_paths_stay_under_the_root(service, data_root, cohort_files, refused):
         refused(service.http.post("/datasets", json={"path": path}), 403, "data root")
     for path in ("absent", "absent/too", "a\0b", "x" * 5000):
         refused(service.http.post("/datasets", json={"path": path}), 422)
+
+
+def test_parts_that_name_their_roles_must_all_do_so(service, refused):
+    data, first, second = (("data", ("g.csv", "x")), ("phenotypes", ("a.csv", "x")), ("phenotypes", ("b.csv", "x")))
+    refused(service.http.post("/datasets", files=[data, first, second]), 422, "one 'phenotypes' part")
+    refused(service.http.post("/datasets", files=[data, ("files", ("c.csv", "x"))]), 422, "c.csv")
+    damaged = service.http.post("/datasets", files=[("data", ("cohort.bed", "x"))])
+    refused(damaged, 422, "cohort.bim is missing")
+    assert "scratch" not in damaged.text

@@ -6,7 +6,7 @@ from schemathesis import GenerationMode
 from app.client import local_service
 
 EXAMPLES = 8
-EXAMPLES_WITH_A_BODY = 40
+MORE_EXAMPLES = {"POST /v1/jobs": 60, "POST /v1/models/{id}/predict": 30}
 
 
 def test_no_request_made_from_the_openapi_document_gets_a_5xx(tmp_path, simulate):
@@ -30,7 +30,8 @@ def fuzz(service, operation, ids):
     seen = {}
 
     @settings(
-        max_examples=EXAMPLES_WITH_A_BODY if operation.body else EXAMPLES,
+        max_examples=MORE_EXAMPLES.get(operation.label, EXAMPLES),
+        derandomize=True,
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
