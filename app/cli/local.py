@@ -35,7 +35,6 @@ def run_here(task: Task, options: Mapping[str, Any]) -> None:
 
 
 def _has_a_best_so_far(task: Task) -> bool:
-    """Only training has: experiments whose later arms stopped searching would compare unequal things."""
     if task.kind != "train":
         return False
     from pipelines.tasks.train import TrainTask

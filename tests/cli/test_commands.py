@@ -20,12 +20,13 @@ def best_of(metrics):
 def test_run_writes_metrics_that_follow_from_its_predictions(genorisk, small_files, tmp_path):
     done = genorisk("run", small_files.prefix, "--recipe", "linear", "--out", tmp_path)
     assert done.returncode == 0, done.stderr
-    assert {path.name for path in tmp_path.iterdir()} == {"metrics.json", "predictions.tsv", "model.zip", "report.html"}
+    written = {"metrics.json", "predictions.tsv", "importance.tsv", "model.zip", "report.html"}
+    assert {path.name for path in tmp_path.iterdir()} == written
     metrics, predictions = results(tmp_path)
     best = best_of(metrics)
     assert list(predictions) == ["sample", "partition", "label", "risk", "predicted"]
     assert (predictions.predicted == (predictions.risk >= best["threshold"])).all()
-    assert best["validation"]["auc"] == max(model["validation"]["auc"] for model in metrics["models"])
+    assert best["validation"]["auc"] == max(it["validation"]["auc"] for it in metrics["models"] if not it["baseline"])
     for partition in ("validation", "test"):
         rows = predictions[predictions.partition == partition]
         assert set(best[partition]) == METRICS | {"n", "intervals"}
@@ -33,6 +34,7 @@ def test_run_writes_metrics_that_follow_from_its_predictions(genorisk, small_fil
         assert best[partition]["n"] == len(rows) == pytest.approx(60, abs=2)
         assert best[partition]["auc"] == pytest.approx(roc_auc_score(rows.label, rows.risk))
     assert f"{best['test']['auc']:.3f}" in done.stdout
+    assert metrics["verdict"]["text"] in done.stdout
 
 
 def test_with_folds_every_sample_is_tested_once_and_families_stay_together(genorisk, simulate, tmp_path):
@@ -62,7 +64,7 @@ def test_a_threshold_that_selects_nothing_is_reported(genorisk, small_files, tmp
         "run", small_files.prefix, "--recipe", "linear", "--set", "thresholds=1e-3,1e-300", "--out", tmp_path
     )
     metrics = results(tmp_path)[0]
-    assert [model["name"] for model in metrics["models"]] == ["p<0.001 logistic"]
+    assert [model["name"] for model in metrics["models"] if not model["baseline"]] == ["p<0.001 logistic"]
     assert metrics["skipped"] == [{"name": "p<1e-300", "reason": "No feature was selected."}]
     assert "p<1e-300: No feature was selected." in done.stderr
 
@@ -94,7 +96,7 @@ def test_a_recipe_file_is_run_and_the_seed_repeats_it(genorisk, small_files, tmp
         (("--recipe", "absent.toml"), "absent.toml"),
         (("--folds", "1"), "folds: Input should be greater than or equal to 2"),
         (("--seed", "many"), "seed: Input should be a valid integer"),
-        (("--set", "pretraining.rate=0.005"), "ADADELTA would ignore rate"),
+        (("--recipe", "preterm", "--set", "pretraining.rate=0.005"), "ADADELTA would ignore rate"),
         (("--label", "status"), "'status'"),
         (("--phenotypes", "absent.tsv"), "absent.tsv"),
     ],
@@ -133,5 +135,5 @@ def test_covariates_alone_compete_with_the_features(genorisk, small_files, tmp_p
     arguments = ("--phenotypes", small_files.phenotypes, "--covariates", "genetic_value", "--set", "thresholds=0.5")
     genorisk("run", small_files.prefix, "--recipe", "linear", *arguments, "--out", tmp_path)
     models = {model["name"]: model for model in results(tmp_path)[0]["models"]}
-    assert models["covariates-only logistic"]["features"] == 0
-    assert models["covariates-only logistic"]["test"]["auc"] > 0.85
+    assert models["covariates-only"]["features"] == 0
+    assert models["covariates-only"]["test"]["auc"] > 0.85
