@@ -1,12 +1,16 @@
 """A model's inputs and loci as tables."""
 
+from pathlib import Path
+
 import numpy as np
 import pyarrow as pa
 
 from pipelines.data.arrow import from_texts
 from pipelines.data.features import SCHEMA
 from pipelines.data.importance import NO_DIRECTION, NO_LOCUS, Importance
+from pipelines.data.matrix import Indices
 from pipelines.findings import Row
+from pipelines.formats.tsv import write_tsv
 from pipelines.model import Model
 
 _IMPORTANCE = pa.schema(
@@ -20,13 +24,13 @@ _IMPORTANCE = pa.schema(
 )
 
 
-def describe_inputs(model: Model) -> pa.Table:
-    """The features' id, place and alleles, and after them each covariate's name, with `kind` to tell them apart."""
+def describe_inputs(model: Model, inputs: Indices) -> pa.Table:
+    """A feature's id, place and alleles, or a covariate's name, with `kind` to tell them apart."""
     names = [column.name for column in model.covariates]
     blanks = [pa.nulls(len(names), field.type) for field in SCHEMA][1:]
     table = pa.concat_tables([model.features.table, pa.table([from_texts(names), *blanks], schema=SCHEMA)])
-    kind = "variant" if model.features.kind == "variant" else "gene"
-    return table.add_column(1, "kind", from_texts([kind] * len(model.features) + ["covariate"] * len(names)))
+    kinds = from_texts(["variant" if model.features.kind == "variant" else "gene", "covariate"])
+    return table.take(inputs).add_column(1, "kind", kinds.take((inputs >= len(model.features)).astype(np.int8)))
 
 
 def feature_table(model: Model) -> pa.Table:
@@ -36,7 +40,8 @@ def feature_table(model: Model) -> pa.Table:
 
 def importance_table(model: Model) -> pa.Table:
     """Every input, the most important first."""
-    return _beside(describe_inputs(model), _importance_columns(model)).sort_by("rank")
+    columns = _importance_columns(model)
+    return _beside(describe_inputs(model, np.arange(len(columns))), columns).sort_by("rank")
 
 
 def locus_rows(model: Model, importance: Importance, most: int) -> list[Row]:
@@ -58,6 +63,10 @@ def locus_rows(model: Model, importance: Importance, most: int) -> list[Row]:
             }
         )
     return rows
+
+
+def write_table(path: Path, table: pa.Table) -> None:
+    write_tsv(path, dict(zip(table.column_names, table.columns, strict=True)))
 
 
 def _importance_columns(model: Model) -> pa.Table:

@@ -88,6 +88,7 @@ def through_softmax(logits: Values) -> Trace:
 
 def through_shares(amounts: Values) -> Trace:
     """Scaling each row to sum to 1."""
+    amounts = np.maximum(amounts, 1e-300)
     totals = amounts.sum(axis=1, keepdims=True)
     shares = amounts / totals
     return Trace(shares, lambda weights: (weights - (weights * shares[0]).sum(axis=1, keepdims=True)) / totals[1:])

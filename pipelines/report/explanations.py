@@ -9,9 +9,8 @@ import pyarrow as pa
 from pipelines.data.features import Features, Inheritance
 from pipelines.data.importance import Importance
 from pipelines.explain.importance import FAR, LEAST_R2, NEAR, measure_importance
-from pipelines.explain.tables import importance_table, locus_rows
+from pipelines.explain.tables import importance_table, locus_rows, write_table
 from pipelines.findings import Finding, Row
-from pipelines.formats.tsv import write_tsv
 from pipelines.report.page import Chart, charts_for, new_figure
 from pipelines.study import Study
 
@@ -40,7 +39,7 @@ def explain_study(study: Study, table_path: Path) -> Study:
     importance = measure_importance(study.model, training)
     model = replace(study.model, importance=importance)
     table = importance_table(model)
-    write_tsv(table_path, dict(zip(table.column_names, table.columns, strict=True)))
+    write_table(table_path, table)
     findings = [_inputs_finding(table, importance)] if importance.sizes.any() else []
     if loci := locus_rows(model, importance, _LOCI_SHOWN):
         findings.append(_loci_finding(loci, model.features, importance))

@@ -13,7 +13,7 @@ from pipelines.data.matrix import DenseMatrix
 from pipelines.fitted.blend import Blend, Member
 from pipelines.fitted.calibration import Calibration
 from pipelines.fitted.committee import Vote
-from pipelines.fitted.form import Form, apply_all
+from pipelines.fitted.form import Form, Values, apply_all
 from pipelines.fitted.linear import Linear
 from pipelines.fitted.log_levels import LogLevels
 from pipelines.fitted.network import Activation, Layer
@@ -45,7 +45,7 @@ def check_model(model: Model) -> None:
     inputs[:, : len(model.features)] = [np.ones(len(model.features)), np.full(len(model.features), np.nan)]
     with np.errstate(all="ignore"):
         probabilities = apply_all(model.forms, inputs)
-    if probabilities.shape != (2, len(model.classes)) or not np.allclose(probabilities.sum(axis=1), 1, atol=1e-4):
+    if probabilities.shape != (2, len(model.classes)) or not _are_probabilities(probabilities):
         raise ValueError(f"its forms do not give a probability for each of its {len(model.classes)} classes")
     if (reference := model.reference) is not None:
         count = len(model.features) + len(reference.features)
@@ -70,6 +70,14 @@ def _check_inputs(forms: tuple[Form, ...], n_inputs: int) -> None:
             if not (member.inputs < n_inputs).all():
                 raise ValueError(f"a Member reads beyond the {n_inputs} inputs that it is given")
             _check_inputs(member.forms, len(member.inputs))
+            # A Blend would make probabilities of anything.
+            with np.errstate(all="ignore"):
+                if not _are_probabilities(member.apply(np.zeros((1, n_inputs), np.float32))):
+                    raise ValueError("a Member does not give probabilities")
+
+
+def _are_probabilities(values: Values) -> bool:
+    return bool((values >= 0).all()) and np.allclose(values.sum(axis=1), 1, atol=1e-4)
 
 
 def _nested(value: Any) -> Iterator[Form]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +13,12 @@ from pipelines.data.covariates import code_values, covariate_gaps
 from pipelines.data.expression_scale import require_training_scale
 from pipelines.data.overlap import LOW_COVERAGE, MIN_OVERLAP
 from pipelines.errors import InputError, some_of
+from pipelines.evaluation.prevalence import Prevalence, at_prevalence
 from pipelines.fitted.committee import NO_CALL, NO_CALL_TEXT
+from pipelines.model import Model
 from pipelines.schema import Fraction, Settings
+from pipelines.scoring.inline_explanations import MAX_INLINE_CONTRIBUTORS, Explanation, explanations_of
 from pipelines.threads import blocks
-
-if TYPE_CHECKING:
-    from pipelines.model import Model
 
 MAX_INLINE_SAMPLES = 1000
 _CELLS_PER_BATCH = 1 << 21
@@ -63,6 +63,10 @@ class PredictRequest(Settings):
     """For more, upload a dataset and submit a `predict` job."""
     min_overlap: Fraction = MIN_OVERLAP
     """Refuse a sample that lists a smaller share of the model's features."""
+    prevalence: Prevalence | None = None
+    """The share of cases among people like these, to which the risks and the threshold are moved."""
+    explain: int = Field(0, ge=0, le=MAX_INLINE_CONTRIBUTORS)
+    """List this many of each sample's largest contributions to its risk."""
 
 
 class SamplePrediction(BaseModel):
@@ -80,6 +84,10 @@ class SamplePrediction(BaseModel):
     probabilities: dict[str, float]
     score: float | None
     """A linear model's log-odds, or a PGS file's weighted sum."""
+    anomaly: float | None
+    """The reconstruction error, if the model is an autoencoder of the controls."""
+    explanation: Explanation | None
+    """If `explain` asked for one, and anything contributes."""
     coverage: float
     """The share of the model's features that had a value. The rest got the training mean."""
     flags: list[str]
@@ -94,7 +102,7 @@ class PredictResponse(BaseModel):
 class Scorer:
     """Prepares a model once; `score` may then be called from any thread."""
 
-    def __init__(self, model: "Model") -> None:
+    def __init__(self, model: Model) -> None:
         self._model = model
         self._ids = model.features.texts("id")
         self._has_dosages = model.features.kind == "variant"
@@ -107,17 +115,19 @@ class Scorer:
 
     def score(self, request: PredictRequest) -> PredictResponse:
         batches = blocks(len(request.samples), _CELLS_PER_BATCH // (len(self._ids) + 1) + 1)
-        answers = [answer for batch in batches for answer in self._predict(request.samples[batch], request.min_overlap)]
-        return PredictResponse(threshold=self._model.threshold, predictions=answers)
+        model = self._model if request.prevalence is None else at_prevalence(self._model, request.prevalence)
+        answers = [answer for batch in batches for answer in self._predict(model, request, batch)]
+        return PredictResponse(threshold=model.threshold, predictions=answers)
 
-    def _predict(self, samples: list[InlineSample], min_overlap: float) -> Iterator[SamplePrediction]:
-        model = self._model
+    def _predict(self, model: Model, request: PredictRequest, batch: slice) -> Iterator[SamplePrediction]:
+        samples, min_overlap = request.samples[batch], request.min_overlap
         inputs = np.empty((len(samples), len(self._ids) + len(model.covariates)), np.float32)
         remarks = [self._fill(row, sample, min_overlap) for row, sample in zip(inputs, samples, strict=True)]
         if len(shown := model.scale_witnesses):
             require_training_scale(inputs[:, shown], model.means[shown], [sample.id for sample in samples])
         prediction, scores = model.apply(inputs)
         probabilities = prediction.probabilities
+        explanations = explanations_of(model, inputs, request.explain) if request.explain else {}
         for row, (sample, (flags, notes)) in enumerate(zip(samples, remarks, strict=True)):
             coverage = 1 - np.count_nonzero(np.isnan(inputs[row])) / max(1, len(self._ids))
             called = int(prediction.predicted[row])
@@ -131,6 +141,8 @@ class Scorer:
                 distance=None if prediction.distance is None else prediction.distance[row],
                 probabilities=by_class if model.calibrated else {},
                 score=None if scores is None else scores[row],
+                anomaly=None if prediction.anomaly is None else prediction.anomaly[row],
+                explanation=explanations.get(row),
                 coverage=coverage,
                 flags=[LOW_COVERAGE, *flags] if coverage < MIN_OVERLAP else flags,
                 notes=notes,

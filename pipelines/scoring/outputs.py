@@ -16,6 +16,7 @@ from pipelines.errors import some_of
 from pipelines.fitted.committee import NO_CALL, NO_CALL_TEXT
 from pipelines.formats.tsv import write_tsv
 from pipelines.model import Model, Scores
+from pipelines.scoring.validation import stated_prevalence
 
 _LEAST_ALLELES = 40
 _FREQUENCY_GAP = 0.1
@@ -43,7 +44,8 @@ def write_predictions(path: Path, model: Model, subjects: Subjects, scores: Scor
         "coverage": from_numpy(scores.coverage.round(4)),
         "flags": from_texts([names[1:] for names in flags]),
     }
-    write_tsv(path, columns if scores.score is None else {**columns, "score": from_numpy(scores.score)})
+    raw = {"score": scores.score, "anomaly": scores.anomaly}
+    write_tsv(path, columns | {name: from_numpy(values) for name, values in raw.items() if values is not None})
 
 
 def write_matches(path: Path, model: Model, offered: Features, scores: Scores) -> None:
@@ -71,6 +73,8 @@ def summarise(model: Model, scores: Scores) -> dict[str, Any]:
         "model": model.name,
         "samples": len(scores.risk),
         "features": len(model.features),
+        "threshold": model.threshold,
+        "prevalence": stated_prevalence(model),
         "overlap": scores.match.overlap,
         "matches": scores.match.counts(),
         "strand": scores.match.strand,

@@ -10,9 +10,17 @@ from pipelines.data.roles import Subjects
 from pipelines.data.training import UNLABELLED
 from pipelines.evaluation.classes import class_table
 from pipelines.evaluation.metrics import Scored, metrics_with_intervals
-from pipelines.model import Model, Scores
+from pipelines.evaluation.prevalence import moved_prediction, prevalence_of
+from pipelines.fitted.calibration import Calibration
+from pipelines.model import Model, Prediction, Scores
 
 _RANK_METRICS = ("auc", "gini")
+
+
+def stated_prevalence(model: Model) -> float | None:
+    """The share of cases to which the risks were moved, in training or since."""
+    last = model.forms[-1]
+    return prevalence_of(model) if model.binary and isinstance(last, Calibration) and last.target is not None else None
 
 
 def external_metrics(model: Model, subjects: Subjects, scores: Scores) -> tuple[dict[str, Any] | None, list[str]]:
@@ -27,7 +35,15 @@ def external_metrics(model: Model, subjects: Subjects, scores: Scores) -> tuple[
         )
         return None, [reason] if labelled.any() else []
     groups = rows if subjects.groups is None else subjects.groups[rows]
-    scored = Scored.of(scores, subjects.labels, groups, binary=model.binary)
+    judged: Prediction = scores
+    if (stated := stated_prevalence(model)) is not None:
+        share = float((subjects.labels[rows] > 0).mean())
+        judged = moved_prediction(scores, stated, share)
+        notes.append(
+            f"The risks refer to a prevalence of {stated:.3g}. For logloss and MSE they were moved to the share of "
+            f"cases among these samples, {share:.3g}."
+        )
+    scored = Scored.of(judged, subjects.labels, groups, binary=model.binary)
     scored = Scored(subjects.labels[rows], scored.probabilities[rows], scored.predicted[rows], groups)
     if not model.calibrated and scores.score is not None:
         rank = (np.unique(scores.score[rows], return_inverse=True)[1] + 0.5) / len(rows)

@@ -7,6 +7,9 @@ from pydantic import Field
 
 from pipelines.data.overlap import MatchOptions
 from pipelines.data.roles import Roles, Subjects
+from pipelines.evaluation.prevalence import Prevalence, at_prevalence
+from pipelines.limits import MAX_FEATURES
+from pipelines.model import Model
 from pipelines.runtime import Runtime
 from pipelines.tasks.task import Inputs, Result, Task, write_json
 
@@ -26,9 +29,18 @@ class PredictTask(Task, MatchOptions):
     """Not needed: the model's covariates are found by name. If given, they must be the model's."""
     groups: str | None = None
     """A column whose equal values mark relatives, who widen the intervals of the metrics."""
+    prevalence: Prevalence | None = None
+    """The share of cases among people like these, to which the risks are moved. No call or rank changes."""
+    explain: int = Field(0, ge=0, le=MAX_FEATURES)
+    """Write this many of each sample's largest contributions to its risk into contributions.tsv."""
 
     def check(self, inputs: Inputs) -> None:
-        inputs.model.match(self._subjects(inputs).cohort.features, self)
+        model, cohort = self._model(inputs), self._subjects(inputs).cohort
+        model.match(cohort.features, self)
+        if self.explain:
+            from pipelines.explain.people import require_bounded
+
+            require_bounded(model, len(cohort.samples), self.explain)
 
     def run(self, inputs: Inputs, out: Path, runtime: Runtime) -> Result:
         from pipelines.evaluation.metrics import call_figures
@@ -41,9 +53,12 @@ class PredictTask(Task, MatchOptions):
         )
         from pipelines.scoring.validation import external_metrics
 
-        model, subjects = inputs.model, self._subjects(inputs)
+        model, subjects = self._model(inputs), self._subjects(inputs)
         runtime.report(0, "Scoring")
-        scores = model.predict(subjects.cohort, self, runtime.part(0, 0.9))
+        scores = model.predict(subjects.cohort, self, runtime.part(0, 0.1 if self.explain else 0.9))
+        if self.explain:
+            with runtime.timed("explain"):
+                self._write_contributions(out / "contributions.tsv", model, subjects, runtime.part(0.1, 0.9))
         runtime.report(0.9, "Writing the predictions")
         with runtime.timed("write"):
             write_predictions(out / "predictions.tsv", model, subjects, scores)
@@ -67,6 +82,15 @@ class PredictTask(Task, MatchOptions):
             row |= {name: test[name] for name in ("n", "sensitivity", "specificity", "logloss", "auc")}
             row |= call_figures(test)
         return Result({**summary, "seconds": runtime.seconds}, [row], notes)
+
+    def _write_contributions(self, path: Path, model: Model, subjects: Subjects, runtime: Runtime) -> None:
+        from pipelines.explain.people import explain_people
+        from pipelines.explain.tables import write_table
+
+        write_table(path, explain_people(model, subjects.cohort, self.explain, self, runtime))
+
+    def _model(self, inputs: Inputs) -> Model:
+        return inputs.model if self.prevalence is None else at_prevalence(inputs.model, self.prevalence)
 
     def _subjects(self, inputs: Inputs) -> Subjects:
         from pipelines.scoring.roles import subjects_for

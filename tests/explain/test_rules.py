@@ -1,6 +1,6 @@
 """Every form's rule, on forms with random values."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from itertools import permutations
 
 import numpy as np
@@ -11,6 +11,7 @@ from pipelines.archive import load_model, save_model
 from pipelines.data.covariates import CovariateColumn
 from pipelines.data.features import Features
 from pipelines.discovery import subclasses_under
+from pipelines.errors import InputError
 from pipelines.explain.contributions import contributions_of
 from pipelines.fitted.blend import Blend, Member
 from pipelines.fitted.calibration import Calibration
@@ -24,7 +25,7 @@ from pipelines.fitted.network import Layer, Network
 from pipelines.fitted.reconstruction import Reconstruction
 from pipelines.fitted.scaling import Scaling
 from pipelines.fitted.tree_building import Branches, join
-from pipelines.fitted.trees import BoostedTrees, TreeEnsemble
+from pipelines.fitted.trees import BoostedTrees, TreeEnsemble, TreeVotes
 from pipelines.model import Model
 
 N_VARIANTS, N_INPUTS = 12, 13
@@ -79,6 +80,7 @@ def examples(classes):
         "cells": (cells, logistic(9 + 27 + 3 + 1, classes)),
         "convnet": (ConvNet(branches, Network((layer(6, 4, "rectifier"), layer(4, classes)))), calibration),
         "forest": (SCALING, TreeEnsemble(*trees, softmax(by_node)), calibration),
+        "votes": (SCALING, TreeVotes(*trees, np.abs(by_node))),
         "boosted": (SCALING, BoostedTrees(*trees, by_node, np.log(prevalence))),
         "logs": (logs, Scaling.standard(logs.apply(INPUTS)), Network((layer(4, 3, "tanh"), layer(3, classes)))),
         "anomaly": (Reconstruction(Scaling.unit_range(DOSAGES), autoencoder, np.full(12, 0.2)), logistic(2, classes)),
@@ -138,6 +140,29 @@ def test_a_person_is_explained_the_same_alone_and_from_an_archive(name, tmp_path
     save_model(MODELS[name], tmp_path / "model.zip")
     alone = [contributions_of(load_model(tmp_path / "model.zip"), INPUTS[[row]]).terms[0] for row in (0, 30)]
     np.testing.assert_allclose(alone, contributions_of(MODELS[name], INPUTS).terms[[0, 30]], atol=1e-9)
+
+
+FEW = EXAMPLES[2]["blend"][0].members[-1]
+MALFORMED = {
+    "a weight too few": (Blend((FEW, FEW), np.ones(1)), "values of a Blend"),
+    "a weight that is no number": (Blend((FEW,), np.array([np.nan])), "values of a Blend"),
+    "no members": (Blend((), np.empty(0)), "values of a Blend"),
+    "a bare form as a member": (Blend((logistic(N_INPUTS),), np.ones(1)), "values of a Blend"),
+    "a negative input": (Blend((replace(FEW, inputs=-FEW.inputs),), np.ones(1)), "values of a Member"),
+    "an input too far": (Blend((replace(FEW, inputs=FEW.inputs + 1),), np.ones(1)), "reads beyond the 13 inputs"),
+    "one input for three": (Blend((replace(FEW, inputs=FEW.inputs[:1]),), np.ones(1)), "does not take the 1 inputs"),
+    "a member without probabilities": (
+        Blend((replace(FEW, forms=(*FEW.forms[:1], layer(3, 2))),), np.ones(1)),
+        "Member",
+    ),
+}
+
+
+@pytest.mark.parametrize(("blend", "cause"), MALFORMED.values(), ids=MALFORMED)
+def test_an_archive_with_a_malformed_blend_is_refused(blend, cause, tmp_path):
+    save_model(model_of((blend,)), tmp_path / "model.zip")
+    with pytest.raises(InputError, match=f"model.zip is not an intact .*{cause}"):
+        load_model(tmp_path / "model.zip")
 
 
 @pytest.mark.parametrize("stretch", [1, 40])
