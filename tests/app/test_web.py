@@ -170,9 +170,10 @@ def test_from_files_to_risks_and_into_flow(visit, service, cohort_files):
         expect(page.locator(".verdict p")).to_have_text(metrics["verdict"]["text"])
         board = {row[0]: row[3] for row in rows_of(page, "Leaderboard")}
         for model in metrics["models"]:
-            name = model["name"] + "chosen" * (model["name"] == metrics["best"]) + "baseline" * bool(model["baseline"])
+            tags = " chosen" * (model["name"] == metrics["best"]) + " baseline" * bool(model["baseline"])
             figures = [model["test"]["auc"], *model["test"]["intervals"]["auc"]]
-            assert list(map(float, re.findall(r"[0-9.]+", board[name]))) == pytest.approx(figures, abs=6e-4)
+            shown = re.findall(r"[0-9.]+", board[model["name"] + tags])
+            assert list(map(float, shown)) == pytest.approx(figures, abs=6e-4)
         photograph(page, "results")
 
         follow(page, "Risks")

@@ -2,6 +2,7 @@
 
 import { button, el, fill } from "../dom.js";
 import { counted } from "../format.js";
+import { tag } from "../widgets/layout.js";
 import { hint } from "../widgets/notices.js";
 import { table } from "../widgets/table.js";
 import { field, select } from "./field.js";
@@ -25,7 +26,7 @@ export function recipePicker(recipes, schema) {
     const usual = recipe.name === schema.default;
     const radio = el("input", { type: "radio", name: "recipe", checked: usual, onchange: () => choose(recipe) });
     if (usual) choose(recipe);
-    return el("label", {}, radio, recipe.name, usual && el("span", { class: "tag" }, "default"));
+    return el("label", {}, radio, recipe.name, usual && tag("default"));
   }
 
   const usualFirst = recipes.toSorted((a, b) => (b.name === schema.default) - (a.name === schema.default));

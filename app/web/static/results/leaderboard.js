@@ -2,6 +2,7 @@
 
 import { button, el, fill, svg } from "../dom.js";
 import { count, fixed } from "../format.js";
+import { tag } from "../widgets/layout.js";
 import { hint } from "../widgets/notices.js";
 import { bodyRows, headerRow, scrolling } from "../widgets/table.js";
 import { axis, extent, scale } from "./chart.js";
@@ -37,11 +38,7 @@ export function leaderboard({ models, best }) {
 
 function columnsFor(best, range) {
   const x = scale(range, EDGE, WIDTH - EDGE);
-  const name = (model) => [
-    model.name,
-    model.name === best && el("span", { class: "tag chosen" }, "chosen"),
-    model.baseline && el("span", { class: "tag" }, "baseline"),
-  ];
+  const name = (model) => [model.name, model.name === best && tag("chosen"), model.baseline && tag("baseline")];
   const tested = (title, metric) => ({
     title,
     numeric: true,

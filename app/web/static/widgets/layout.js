@@ -34,6 +34,7 @@ export async function tabs(base, parts, chosen) {
   return [el("nav", { class: "tabs", "aria-label": "Sections" }, names.map(tab)), await parts[current].render()];
 }
 
+export const tag = (text) => [" ", el("span", { class: `tag ${text}` }, text)];
 export const stateBadge = (state) => el("span", { class: `badge ${state}` }, words(state));
 
 export function deleteButton(resource, id, question, consequence) {
