@@ -13,7 +13,7 @@ export function columnControl(name, { columns }) {
     const control = select([["", ONE[name]], ...columns.map((column) => [column, column])]);
     return { control, read: () => control.value || undefined };
   }
-  return SEVERAL.includes(name) && columns.length ? several(name, columns) : null;
+  return SEVERAL.includes(name) && columns.length ? several(columns) : null;
 }
 
 /** Offers the chosen outcome's values as the case and the control, with how many samples have each. */
@@ -30,9 +30,9 @@ export function offerOutcomeValues(settings, dataset) {
   });
 }
 
-function several(name, columns) {
+function several(columns) {
   const boxes = columns.map((value) => el("input", { type: "checkbox", value }));
-  const control = el("div", { class: "choices", role: "group", "aria-label": name });
+  const control = el("div", { class: "choices", role: "group" });
   for (const box of boxes) control.append(el("label", {}, box, box.value));
 
   function read() {

@@ -11,7 +11,9 @@ export function field(label, control, help) {
   control.id = `field-${++fields}`;
   const helpId = `${control.id}-help`;
   if (help) control.setAttribute("aria-describedby", helpId);
-  const name = control.role === "group" ? el("span", { class: "label" }, label) : el("label", { for: control.id }, label);
+  const isGroup = control.role === "group";
+  if (isGroup) control.ariaLabel = label;
+  const name = isGroup ? el("span", { class: "label" }, label) : el("label", { for: control.id }, label);
   return el("div", { class: "field" }, name, control, help && el("p", { class: "hint", id: helpId }, prose(help)));
 }
 
