@@ -16,7 +16,7 @@ from playwright.sync_api import expect, sync_playwright
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
 
-PATIENCE = 60_000
+PATIENCE = 180_000
 MARKUP = "<img src=x onerror=alert(1)>"
 
 

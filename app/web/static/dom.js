@@ -18,7 +18,8 @@ export function fill(element, ...children) {
 }
 
 export const link = (href, text, attributes) => el("a", { href, ...attributes }, text);
-export const newTab = (href, text, attributes) => link(href, text, { target: "_blank", rel: "noopener", ...attributes });
+export const newTab = (href, text, attributes) =>
+  link(href, text, { target: "_blank", rel: "noopener", ...attributes });
 export const button = (text, onclick, attributes) => el("button", { type: "button", onclick, ...attributes }, text);
 
 function build(element, attributes, children) {

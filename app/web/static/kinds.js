@@ -1,14 +1,14 @@
 // The kinds of job in the user's words.
 
-const ROLES = ["label", "case", "covariates", "groups"];
+const RECIPE_JOB = ["label", "case", "groups", "folds", "covariates"];
 
 /** `main` are the fields that a form shows first; the others are under "More settings". */
 export const ANALYSES = {
-  train: { title: "Training", action: "Train a model", main: [...ROLES, "folds"] },
+  train: { title: "Training", action: "Train a model", main: RECIPE_JOB },
   qc: { title: "Quality control", action: "Run quality control", main: ["profile", "label", "case"] },
-  association: { title: "Association", action: "Test association", main: ["label", "case", "covariates", "pcs"] },
+  association: { title: "Association", action: "Test association", main: ["label", "case", "pcs", "covariates"] },
   epistasis: { title: "Epistasis", action: "Search for interactions", main: ["label", "case", "order", "chromosomes"] },
-  audit: { title: "Audit", action: "Run the audit", main: [...ROLES, "folds", "permutations"] },
+  audit: { title: "Audit", action: "Run the audit", main: [...RECIPE_JOB, "permutations"] },
   artefacts: { title: "Artefact check", action: "Look for artefacts", main: ["label", "case", "groups"] },
 };
 
@@ -18,5 +18,6 @@ export const isUnfinished = (job) => job.state === "queued" || job.state === "ru
 
 export function jobTitle({ kind, request }) {
   const title = (ANALYSES[kind] ?? OTHERS[kind])?.title ?? kind;
-  return request.recipe ? `${title}: ${request.recipe.name ?? (request.recipe.learners ? "custom" : request.recipe)}` : title;
+  const recipe = typeof request.recipe === "object" ? (request.recipe.name ?? "custom") : request.recipe;
+  return recipe ? `${title}: ${recipe}` : title;
 }

@@ -52,5 +52,9 @@ async function notFound() {
 
 function failure(error) {
   if (error.status === 404) return [el("h1", { tabindex: -1 }, "Not found"), errorNotice(error)];
-  return [el("h1", { tabindex: -1 }, "This page could not be shown"), errorNotice(error), button("Try again", () => show())];
+  return [
+    el("h1", { tabindex: -1 }, "This page could not be shown"),
+    errorNotice(error),
+    button("Try again", () => show()),
+  ];
 }

@@ -37,7 +37,10 @@ async function ask() {
       sessionStorage.setItem(KEY, typed);
       input.closest("dialog").close("accepted");
     } else {
-      fill(problem, errorNotice(answer?.status === 401 ? "That token was not accepted." : "The service did not answer."));
+      fill(
+        problem,
+        errorNotice(answer?.status === 401 ? "That token was not accepted." : "The service did not answer."),
+      );
       input.select();
     }
   }

@@ -24,7 +24,10 @@ export function offerOutcomeValues(settings, dataset) {
   for (const { control } of roles) control.setAttribute("list", options.id);
   outcome.control.addEventListener("change", () => {
     const values = Object.entries(dataset.column_values?.[outcome.control.value] ?? {});
-    fill(options, values.map(([value]) => el("option", { value })));
+    fill(
+      options,
+      values.map(([value]) => el("option", { value })),
+    );
     const held = values.map(([value, samples]) => `${value} (${count(samples)})`).join(", ");
     fill(summary, held && el("strong", {}, `Holds ${held}.`));
   });

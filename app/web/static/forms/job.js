@@ -37,5 +37,14 @@ export async function jobForm(kind, { action, main, skip = [], dataset, model, i
 
   const [first, rest] = arranged(settings, main);
   const introduction = introduce && el("p", {}, prose(schema.description));
-  return el("form", { onsubmit }, introduction, first, recipe?.element, rest, problem, el("div", { class: "actions" }, submit));
+  return el(
+    "form",
+    { onsubmit },
+    introduction,
+    first,
+    recipe?.element,
+    rest,
+    problem,
+    el("div", { class: "actions" }, submit),
+  );
 }

@@ -32,7 +32,12 @@ export function valuesOf(settings) {
 
 /** Those named in `main` in that order, and the rest folded away. */
 export function arranged(settings, main, restTitle = "More settings") {
-  const grid = (some) => el("div", { class: "fields" }, some.map((it) => it.element));
+  const grid = (some) =>
+    el(
+      "div",
+      { class: "fields" },
+      some.map((it) => it.element),
+    );
   const first = main.flatMap((name) => settings.filter((it) => it.name === name));
   const rest = settings.filter((it) => !first.includes(it));
   return [grid(first), rest.length > 0 && el("details", {}, el("summary", {}, restTitle), grid(rest))];

@@ -57,7 +57,10 @@ function uploadForm(place, { resource, action, drop, settings }, onDone) {
     unfinished.set(place, form);
     inputs.disabled = submit.disabled = true;
     stopping = new AbortController();
-    onProgress(0, chosen.files().reduce((sum, file) => sum + file.size, 1));
+    onProgress(
+      0,
+      chosen.files().reduce((sum, file) => sum + file.size, 1),
+    );
     fill(outcome, el("div", { class: "sending" }, bar, amount, stop));
     try {
       const record = await upload(url(resource), body, onProgress, stopping.signal);

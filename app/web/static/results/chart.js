@@ -15,7 +15,10 @@ export function axis(least, most, { wanted = 4, smallestStep = 1e-4 } = {}) {
   return { ticks, low: ticks[0], high: ticks.at(-1) };
 }
 
-export const scale = ({ low, high }, from, to) => (value) => from + ((value - low) / (high - low)) * (to - from);
+export const scale =
+  ({ low, high }, from, to) =>
+  (value) =>
+    from + ((value - low) / (high - low)) * (to - from);
 
 /** `across` and `up` are axes. `draw(x, y)` gets their scales and returns the marks. */
 export function chart({ label, width, height, across, up, acrossTitle }, draw) {

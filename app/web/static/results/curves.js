@@ -13,17 +13,35 @@ const MOST_POINTS = 400;
 /** `curves` maps a name to rows of `epoch` and `training_…` or `validation_…` figures. Returns `{element, update}`. */
 export function curvesPanel(curves) {
   const charts = el("div", { class: "curves" });
-  const measure = select([["logloss", "Logloss (lower is better)"], ["auc", "AUC (higher is better)"]], { onchange: draw });
+  const measure = select(
+    [
+      ["logloss", "Logloss (lower is better)"],
+      ["auc", "AUC (higher is better)"],
+    ],
+    { onchange: draw },
+  );
   const more = button("Show earlier networks", () => draw((shown += 3 * AT_A_TIME)));
-  const legend = el("div", { class: "legend" }, PARTITIONS.map((name) => el("span", { class: name }, words(name))));
-  const element = card("Learning curves", el("div", { class: "beside" }, field("Measure", measure), legend), charts, more);
+  const legend = el(
+    "div",
+    { class: "legend" },
+    PARTITIONS.map((name) => el("span", { class: name }, words(name))),
+  );
+  const element = card(
+    "Learning curves",
+    el("div", { class: "beside" }, field("Measure", measure), legend),
+    charts,
+    more,
+  );
   let shown = AT_A_TIME;
 
   function draw() {
     const all = Object.entries(curves);
     element.hidden = !all.length;
     more.hidden = all.length <= shown;
-    fill(charts, all.slice(-shown).map(([name, rows]) => figure(name, rows, measure.value)));
+    fill(
+      charts,
+      all.slice(-shown).map(([name, rows]) => figure(name, rows, measure.value)),
+    );
   }
 
   draw();
@@ -38,7 +56,9 @@ function figure(name, rows, wanted) {
   const measure = measures.includes(wanted) ? wanted : measures[0];
   const lines = PARTITIONS.map((partition) => ({
     partition,
-    points: some.map((row) => [row.epoch, row[`${partition}_${measure}`]]).filter(([, value]) => Number.isFinite(value)),
+    points: some
+      .map((row) => [row.epoch, row[`${partition}_${measure}`]])
+      .filter(([, value]) => Number.isFinite(value)),
   }));
   const points = lines.flatMap((line) => line.points);
   if (!points.length) return null;
@@ -51,7 +71,12 @@ function figure(name, rows, wanted) {
     acrossTitle: "Epoch",
   };
   const caption = el("figcaption", {}, name, measure !== wanted && ` (${measure})`);
-  return el("figure", {}, caption, chart(frame, (x, y) => lines.map((line) => trace(line, x, y))));
+  return el(
+    "figure",
+    {},
+    caption,
+    chart(frame, (x, y) => lines.map((line) => trace(line, x, y))),
+  );
 }
 
 const measureOf = (key) => key.replace(/^(training|validation)_/, "");
@@ -60,5 +85,10 @@ function trace({ partition, points }, x, y) {
   if (!points.length) return null;
   const placed = points.map(([epoch, value]) => [x(epoch).toFixed(1), y(value).toFixed(1)]);
   const [cx, cy] = placed.at(-1);
-  return svg("g", { class: partition }, svg("polyline", { points: placed.join(" ") }), svg("circle", { cx, cy, r: 2.5 }));
+  return svg(
+    "g",
+    { class: partition },
+    svg("polyline", { points: placed.join(" ") }),
+    svg("circle", { cx, cy, r: 2.5 }),
+  );
 }

@@ -27,7 +27,11 @@ const item = (name, address, attributes) =>
   el("li", {}, link(address, name, { download: name, ...attributes }), el("span", { class: "hint" }, CONTENTS[name]));
 
 export const artifactList = (job) =>
-  el("ul", { class: "downloads" }, job.artifacts.map((name) => item(name, url("jobs", job.id, "artifacts", name))));
+  el(
+    "ul",
+    { class: "downloads" },
+    job.artifacts.map((name) => item(name, url("jobs", job.id, "artifacts", name))),
+  );
 
 export function modelDownloads(id) {
   const answer = el("div");
@@ -47,6 +51,10 @@ export function modelDownloads(id) {
   }
 
   const exported = (name, part) => item(name, url("models", id, part), { onclick });
-  const files = [item("model.zip", url("models", id, "archive")), exported("pgs.txt", "pgs"), exported("mojo.zip", "mojo")];
+  const files = [
+    item("model.zip", url("models", id, "archive")),
+    exported("pgs.txt", "pgs"),
+    exported("mojo.zip", "mojo"),
+  ];
   return [el("ul", { class: "downloads" }, files), answer];
 }

@@ -16,9 +16,7 @@ export const intervalText = (figures, name) => figures.intervals[name]?.map(fixe
 const choosing = (model) => model.inner ?? model.validation;
 
 export function leaderboard({ models, best }) {
-  const ranked = models.toSorted(
-    (a, b) => (b.name === best) - (a.name === best) || choosing(b).auc - choosing(a).auc,
-  );
+  const ranked = models.toSorted((a, b) => (b.name === best) - (a.name === best) || choosing(b).auc - choosing(a).auc);
   const candidates = ranked.filter((model) => !model.baseline || model.name === best);
   const baselines = ranked.filter((model) => !candidates.includes(model));
   const bounds = models.flatMap(({ test }) => test.intervals.auc ?? []);
@@ -28,7 +26,11 @@ export function leaderboard({ models, best }) {
     fill(body, bodyRows(columns, candidates)).closest(".scrolling").focus();
     all.remove();
   });
-  const rows = [el("thead", {}, headerRow(columns)), body, el("tbody", { class: "baselines" }, bodyRows(columns, baselines))];
+  const rows = [
+    el("thead", {}, headerRow(columns)),
+    body,
+    el("tbody", { class: "baselines" }, bodyRows(columns, baselines)),
+  ];
   return [
     scrolling("Leaderboard", el("table", { class: "leaderboard" }, rows)),
     hint("The choice is made on validation rows; the other figures are on test rows. The dashed line is chance."),
@@ -47,7 +49,7 @@ function columnsFor(best, range) {
   const ticks = range.ticks.map((tick) => svg("text", { x: x(tick), y: 12, "text-anchor": "middle" }, tick));
   return [
     { title: "Model", value: name },
-    { title: "Inputs", value: (model) => count(model.features), numeric: true },
+    { title: "Features", value: (model) => count(model.features), numeric: true },
     { title: "Validation AUC", value: (model) => fixed(choosing(model).auc), numeric: true },
     {
       title: "Test AUC (95% interval)",
@@ -60,7 +62,8 @@ function columnsFor(best, range) {
   ];
 }
 
-const strip = (height, marks) => svg("svg", { class: "chart strip", width: WIDTH, height, "aria-hidden": "true" }, marks);
+const strip = (height, marks) =>
+  svg("svg", { class: "chart strip", width: WIDTH, height, "aria-hidden": "true" }, marks);
 
 function interval({ auc, intervals }, x) {
   const [low, high] = intervals.auc ?? [];

@@ -13,7 +13,11 @@ import { parseTsv } from "./tsv.js";
 const BINS = 40;
 const TEXT = ["sample", "partition", "label", "predicted", "likeliest", "flags"];
 const TITLES = { label: "Known outcome", predicted: "Call" };
-const ORDERS = [["-1", "Highest first"], ["1", "Lowest first"], ["0", "As in the file"]];
+const ORDERS = [
+  ["-1", "Highest first"],
+  ["1", "Lowest first"],
+  ["0", "As in the file"],
+];
 
 export async function risksCards(address, job, model, signal) {
   const { header, rows: all } = await parseTsv(await getText(address, signal));
@@ -26,14 +30,20 @@ export async function risksCards(address, job, model, signal) {
   const people = rows.map((row) => ({ row, value: Number.parseFloat(row[index[measure]]) }));
   const binary = !header.some((name) => name.startsWith("p_"));
   const who = trained ? `The ${counted(rows.length, "held-out sample")}.` : `${counted(rows.length, "sample")}.`;
-  const threshold = !trained && measure === "risk" ? model?.threshold : null;
+  // Folds have thresholds of their own, and a stated prevalence moves the model's.
+  const threshold = !trained && !job.request.prevalence && measure === "risk" ? model?.threshold : null;
   const shown = header.filter((name) => !(trained && name === "partition") && rows.some((row) => row[index[name]]));
   return [
     binary && people.some(({ value }) => Number.isFinite(value)) && card(null, histogram(people, measure, threshold)),
     card(
       null,
       hint(who, " ", link(address, "Download predictions.tsv", { download: true })),
-      await searchable(people, index.sample, shown.map((name) => column(name, index[name], binary)), measure),
+      await searchable(
+        people,
+        index.sample,
+        shown.map((name) => column(name, index[name], binary)),
+        measure,
+      ),
     ),
     !trained && job.result.notes.length > 0 && card("Notes", noteList(job.result.notes)),
   ];
@@ -41,10 +51,22 @@ export async function risksCards(address, job, model, signal) {
 
 function column(name, at, binary) {
   const numeric = !TEXT.includes(name);
-  const spelling = new Map(binary && name in TITLES ? [["0", "control"], ["1", "case"]] : []);
-  const text = (value) => spelling.get(value) ?? (name === "flags" ? value.replaceAll("_", " ").replaceAll(",", ", ") : value);
+  const spelling = new Map(
+    binary && name in TITLES
+      ? [
+          ["0", "control"],
+          ["1", "case"],
+        ]
+      : [],
+  );
+  const text = (value) =>
+    spelling.get(value) ?? (name === "flags" ? value.replaceAll("_", " ").replaceAll(",", ", ") : value);
   const number = (value) => (Number.isNaN(Number(value)) ? value : (name === "fold" ? cell : fixed)(Number(value)));
-  return { title: TITLES[name] ?? words(name), numeric, value: ({ row }) => cell(row[at] && (numeric ? number : text)(row[at])) };
+  return {
+    title: TITLES[name] ?? words(name),
+    numeric,
+    value: ({ row }) => cell(row[at] && (numeric ? number : text)(row[at])),
+  };
 }
 
 async function searchable(people, sampleAt, columns, measure) {
@@ -66,7 +88,10 @@ async function searchable(people, sampleAt, columns, measure) {
   }
 
   await sort();
-  return [el("div", { class: "beside" }, field("Find a sample", search), field(`Order by ${measure}`, order)), table.element];
+  return [
+    el("div", { class: "beside" }, field("Find a sample", search), field(`Order by ${measure}`, order)),
+    table.element,
+  ];
 }
 
 function histogram(people, measure, threshold) {
@@ -76,14 +101,22 @@ function histogram(people, measure, threshold) {
   const counts = new Array(BINS).fill(0);
   for (const value of values) counts[Math.min(BINS - 1, Math.floor((value - across.low) / width))] += 1;
   const up = axis(0, Math.max(...counts), { wanted: 3, smallestStep: 1 });
-  const acrossTitle = words(measure) + (threshold ? ` (a case is called from ${fixed(threshold)}, the dashed line)` : "");
+  const acrossTitle =
+    words(measure) + (threshold ? ` (a case is called from ${fixed(threshold)}, the dashed line)` : "");
   const frame = { label: `Number of samples by ${measure}`, width: 720, height: 170, across, up, acrossTitle };
   const plot = chart(frame, (x, y) => [
     counts.map((count, bin) => {
       const left = across.low + bin * width;
-      return svg("rect", { x: x(left) + 1, width: x(left + width) - x(left) - 2, y: y(count), height: y(0) - y(count) });
+      return svg("rect", {
+        x: x(left) + 1,
+        width: x(left + width) - x(left) - 2,
+        y: y(count),
+        height: y(0) - y(count),
+      });
     }),
-    threshold ? svg("line", { class: "reference", x1: x(threshold), x2: x(threshold), y1: y(0), y2: y(up.high) }) : null,
+    threshold
+      ? svg("line", { class: "reference", x1: x(threshold), x2: x(threshold), y1: y(0), y2: y(up.high) })
+      : null,
   ]);
   return el("figure", { class: "histogram" }, el("figcaption", {}, frame.label), plot);
 }

@@ -26,7 +26,10 @@ export async function datasetsView(address) {
     el(
       "div",
       { class: "pair" },
-      card("Upload a cohort", cohortUpload("datasets", (dataset) => go(at("datasets", dataset.id)))),
+      card(
+        "Upload a cohort",
+        cohortUpload("datasets", (dataset) => go(at("datasets", dataset.id))),
+      ),
       card(
         "Or try an example",
         hint("A simulated case-control cohort whose causal variants are known."),

@@ -63,7 +63,8 @@ async function partsOf(job, model, signal) {
 async function resultCards({ kind, result }, metricsUrl, signal) {
   const notes = result.notes.length > 0 && card("Notes", noteList(result.notes));
   if (metricsUrl) return [metricsCards(await get(metricsUrl, signal)), notes];
-  if (kind === "simulate") return card(null, "The cohort is ready, as a dataset. Its causal variants are under Downloads.");
+  if (kind === "simulate")
+    return card(null, "The cohort is ready, as a dataset. Its causal variants are under Downloads.");
   const rows = result.table.length > 0 && card(null, table("Results", columnsOf(result.table), result.table));
   return [notes, rows];
 }

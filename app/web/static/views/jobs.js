@@ -18,7 +18,11 @@ export async function jobsView(address) {
     { title: "Dataset", value: (job) => datasets.get(job.dataset)?.name ?? "–" },
     { title: "State", value: (job) => [stateBadge(job.state), job.state === "running" && progressOf(job)] },
     { title: "Submitted", value: (job) => moment(job.created_at) },
-    { title: "Time", value: (job) => (job.started_at ? duration(job.started_at, job.finished_at) : "–"), numeric: true },
+    {
+      title: "Time",
+      value: (job) => (job.started_at ? duration(job.started_at, job.finished_at) : "–"),
+      numeric: true,
+    },
   ];
 
   async function learnName(id) {
@@ -36,10 +40,14 @@ export async function jobsView(address) {
 
   await update();
   poll(update, { seconds: 2, signal: address.signal, onError: (error) => fill(problem, errorNotice(error)) });
-  return [pageHead("Jobs", "Jobs run on the service, so you can close this page and come back."), problem, card(null, place)];
+  return [
+    pageHead("Jobs", "Jobs run on the service, so you can close this page and come back."),
+    problem,
+    card(null, place),
+  ];
 }
 
-const progressOf = (job) => el("span", { class: "hint" }, ` ${Math.floor(job.progress * 100)}%`);
+const progressOf = (job) => el("span", { class: "hint" }, ` ${Math.round(job.progress * 100)}%`);
 
 function replaceKeepingFocus(place, fresh) {
   const stops = () => [...place.querySelectorAll("a, .scrolling")];
@@ -47,5 +55,8 @@ function replaceKeepingFocus(place, fresh) {
   const scrolled = place.querySelector(".scrolling")?.scrollLeft;
   fill(place, fresh);
   place.querySelector(".scrolling")?.scrollTo(scrolled ?? 0, 0);
-  if (focused) stops().find((stop) => stop.href === focused.href)?.focus({ preventScroll: true });
+  if (focused)
+    stops()
+      .find((stop) => stop.href === focused.href)
+      ?.focus({ preventScroll: true });
 }

@@ -46,7 +46,9 @@ export async function modelView(address) {
 
 async function performanceCards(id, signal) {
   const metrics = await get(url("models", id, "metrics"), signal).catch(nullIfMissing);
-  return metrics ? metricsCards(metrics) : card(null, hint("This model came without figures. Score a labelled cohort to get some."));
+  return metrics
+    ? metricsCards(metrics)
+    : card(null, hint("This model came without figures. Score a labelled cohort to get some."));
 }
 
 async function featuresCard(model, signal) {
@@ -74,7 +76,10 @@ async function loadIntoFlow(id, place) {
   try {
     const { flow_url: flowUrl, key } = await post(url("models", id, "flow"));
     const where = ", which has a login of its own, and choose Model, then List All Models.";
-    fill(place, notice("The model is in Flow as ", el("code", {}, key), ". ", flowUrl && [newTab(flowUrl, "Open Flow"), where]));
+    fill(
+      place,
+      notice("The model is in Flow as ", el("code", {}, key), ". ", flowUrl && [newTab(flowUrl, "Open Flow"), where]),
+    );
   } catch (error) {
     fill(place, errorNotice(error));
   }

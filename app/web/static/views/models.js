@@ -19,6 +19,9 @@ export async function modelsView(address) {
   return [
     pageHead("Models", "Each training job stores its best model. Open one to score new people with it."),
     card("Your models", listing(await fetchPage("models", address), COLUMNS, "There are none yet.")),
-    card("Import a model", modelUpload((model) => go(at("models", model.id)))),
+    card(
+      "Import a model",
+      modelUpload((model) => go(at("models", model.id))),
+    ),
   ];
 }

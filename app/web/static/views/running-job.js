@@ -11,7 +11,8 @@ import { confirmed } from "../widgets/dialog.js";
 import { card } from "../widgets/layout.js";
 import { errorNotice, notice } from "../widgets/notices.js";
 
-const FINISHING = "Asked to finish. A recipe that searches starts no more candidates, and its best so far is tested as usual.";
+const FINISHING =
+  "Asked to finish. A recipe that searches starts no more candidates, and its best so far is tested as usual.";
 const CANCELLING = {
   question: "Cancel this job?",
   consequence: "It stops within seconds and leaves no result.",
@@ -31,7 +32,10 @@ export async function runningJob(job, head, signal) {
     fill(stage, now.state === "queued" ? "Waiting for a worker" : now.message);
     bar.value = now.progress;
     const attempt = now.attempts > 1 && ` · attempt ${now.attempts}`;
-    fill(amount, now.state === "running" && [`${Math.floor(now.progress * 100)}% · ${duration(now.started_at)}`, attempt]);
+    fill(
+      amount,
+      now.state === "running" && [`${Math.round(now.progress * 100)}% · ${duration(now.started_at)}`, attempt],
+    );
     const [histories, text] = await Promise.all([get(address("curves"), signal), getText(address("log"), signal)]);
     curves.update(histories);
     log.update(text);

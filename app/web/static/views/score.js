@@ -21,7 +21,14 @@ export async function scoringCards(model, { query, signal }) {
   async function choose() {
     const dataset = datasets.find((it) => it.id === picker.value);
     // The model brings its own covariates.
-    const options = { action: "Score", main: [], skip: ["covariates"], introduce: false, dataset, model: model.id };
+    const options = {
+      action: "Score",
+      main: ["prevalence", "explain"],
+      skip: ["covariates"],
+      introduce: false,
+      dataset,
+      model: model.id,
+    };
     fill(form, dataset && [noteList(dataset.notes), await jobForm("predict", options, signal)]);
     if (dataset) history.replaceState(null, "", addressOf(dataset.id));
   }
@@ -34,6 +41,9 @@ export async function scoringCards(model, { query, signal }) {
     "div",
     { class: "pair" },
     card("Score a dataset", field("Dataset", picker, "Variants are matched by position and alleles."), form),
-    card("Or upload a new cohort first", cohortUpload(model.id, (dataset) => go(addressOf(dataset.id)))),
+    card(
+      "Or upload a new cohort first",
+      cohortUpload(model.id, (dataset) => go(addressOf(dataset.id))),
+    ),
   );
 }

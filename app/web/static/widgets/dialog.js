@@ -35,6 +35,8 @@ export async function confirmed({ question, consequence, action, decline = "Keep
     }
   }
 
+  // After the back button, the question would seem to be about another view.
+  addEventListener("hashchange", () => keep.closest("dialog").close(), { once: true });
   const actions = el("div", { class: "actions" }, keep, proceed);
   return (await showDialog(question, el("p", {}, consequence), problem, actions)) === "done";
 }

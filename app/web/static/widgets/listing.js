@@ -19,6 +19,7 @@ export function listing({ resource, page, records, more }, columns, whenEmpty) {
   const turn = (text, to) => link(`${at(resource)}?page=${to}`, text, { class: "button" });
   return [
     records.length ? table(`List of ${resource}`, columns, records) : hint(page > 1 ? "Nothing is older." : whenEmpty),
-    (page > 1 || more) && el("div", { class: "pager" }, page > 1 && turn("Newer", page - 1), more && turn("Older", page + 1)),
+    (page > 1 || more) &&
+      el("div", { class: "pager" }, page > 1 && turn("Newer", page - 1), more && turn("Older", page + 1)),
   ];
 }

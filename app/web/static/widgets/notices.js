@@ -6,4 +6,9 @@ import { el } from "../dom.js";
 export const errorNotice = (error) => el("p", { class: "notice error", role: "alert" }, error.message ?? error);
 export const notice = (...content) => el("p", { class: "notice", role: "status" }, content);
 export const hint = (...content) => el("p", { class: "hint" }, content);
-export const noteList = (notes) => el("ul", { class: "notes" }, notes.map((note) => el("li", {}, note)));
+export const noteList = (notes) =>
+  el(
+    "ul",
+    { class: "notes" },
+    notes.map((note) => el("li", {}, note)),
+  );
