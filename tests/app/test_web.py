@@ -48,7 +48,7 @@ def visit(browser, request):
                 print("The browser's errors:", errors)
             assert hosts == {urlsplit(service.url).netloc}
             # The browser logs each refusal, however well the page handles it.
-            assert [text for text in errors if not any(f"status of {status}" in text for status in refusals)] == []
+            assert [text for text in errors if not any(f" {code}" in text for code in refusals)] == []
 
     return open_page
 
@@ -98,6 +98,15 @@ def drop(page, paths):
         files,
     )
     page.locator(".drop").dispatch_event("drop", {"dataTransfer": transfer})
+
+
+@contextmanager
+def slow_uploads(page):
+    tools, usual = page.context.new_cdp_session(page), {"offline": False, "latency": 0, "downloadThroughput": -1}
+    tools.send("Network.enable")
+    tools.send("Network.emulateNetworkConditions", usual | {"uploadThroughput": 10_000})
+    yield
+    tools.send("Network.emulateNetworkConditions", usual | {"uploadThroughput": -1})
 
 
 def rows_of(page, label):
@@ -234,13 +243,17 @@ def look_in_flow(page, key):
 def test_a_running_job_is_followed_asked_to_finish_and_cancelled(visit, service, dataset, network_recipe):
     job = service.submit(kind="train", dataset=dataset, recipe=network_recipe(epochs=10_000, patience=10_000))
     try:
-        with visit(service, f"#/jobs/{job}", refusals=[409]) as page:
+        with visit(service, f"#/jobs/{job}", refusals=[409, "net::ERR_INTERNET_DISCONNECTED"]) as page:
             line = page.locator(".curves .validation polyline").first
             expect(line).not_to_have_attribute("points", line.get_attribute("points"))
             assert 0 < float(page.get_by_role("progressbar").get_attribute("value")) < 1
             expect(page.get_by_role("region", name="Log")).to_contain_text(
                 service.call("GET", f"/jobs/{job}/log").text.splitlines()[0]
             )
+            page.context.set_offline(True)
+            expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+            page.context.set_offline(False)
+            expect(page.get_by_role("alert")).to_have_count(0)
             press(page, "Finish now")
             expect(page.get_by_text("Asked to finish")).to_be_visible()
             assert service.call("GET", f"/jobs/{job}").json()["finishing"]
@@ -343,6 +356,10 @@ def test_names_stay_text_refusals_are_clear_and_a_long_table_is_paged(visit, ser
 
         follow(page, "Score a cohort")
         page.locator("input[type=file]").set_input_files(new)
+        with slow_uploads(page):
+            press(page, "Upload")
+            expect(page.locator(".sending")).to_contain_text(re.compile(r"kB of 2\.\d MB"))
+            press(page, "Stop")
         press(page, "Upload")
         press(page, "Score")
         risks = sorted((float(row["risk"]) for row in predictions_of(service, wait_for_success(page))), reverse=True)
@@ -363,7 +380,9 @@ def test_names_stay_text_refusals_are_clear_and_a_long_table_is_paged(visit, ser
         expect(page.get_by_role("heading", level=1)).to_have_text("Not found")
 
 
-def test_a_token_is_asked_for_once_and_serves_uploads_and_links(visit, start_service, trained, service, tmp_path):
+def test_a_token_is_asked_for_once_and_serves_uploads_and_links(
+    visit, start_service, trained, service, cohort_files, tmp_path
+):
     token = "a-token-for-the-tests-0123456789"
     archive = tmp_path / "model.zip"
     archive.write_bytes(service.call("GET", f"/models/{trained['model']}/archive").content)
@@ -387,6 +406,10 @@ def test_a_token_is_asked_for_once_and_serves_uploads_and_links(visit, start_ser
         with page.expect_download() as download:
             follow(page, "pgs.txt")
         assert first["id"] in download.value.path().read_text()
+        guarded.http.headers["Authorization"] = f"Bearer {token}"
+        job = guarded.submit(kind="association", dataset=guarded.upload(cohort_files))
+        page.goto(f"{guarded.url}/#/jobs/{job}/report")
+        expect(page.frame_locator("iframe").get_by_role("heading", name="Strongest associations")).to_be_visible()
         press(page, "Sign out")
         expect(page.get_by_role("dialog", name="Sign in")).to_be_visible()
         assert page.context.cookies() == []
