@@ -85,11 +85,13 @@ def fold_into_network(model: Model) -> tuple[Network, Values]:
             raise InputError(f"Only a network with inputs can be loaded into H2O, and {model.name!r} is not one.")
     covariate_means = [column.mean for column in model.covariates]
     spreads = np.append(np.ones(len(model.features)), [column.sd for column in model.covariates])
+    # A missing covariate is given to the forms as its mean, which is coded 0, whatever they would fill in.
+    centre = np.append(scaling.fill[: len(model.features)], np.zeros(len(covariate_means)))
     first = layers[0]
     layers[0] = replace(
         first,
         weights=first.weights * scaling.factor / spreads,
-        biases=first.biases + first.weights @ scaling.apply(scaling.fill),
+        biases=first.biases + first.weights @ scaling.apply(centre),
     )
     for calibration in rest:
         assert isinstance(calibration, Calibration)

@@ -12,6 +12,7 @@ from pipelines.engines.h2o.connection import Connection
 from pipelines.engines.h2o.workspace import open_workspace
 from pipelines.errors import EngineError
 from pipelines.fitting import fit_recipe
+from pipelines.learners.automl import AutoMl
 from pipelines.recipe import load_preset
 from pipelines.runtime import H2OAddress, Runtime
 from pipelines.scoring.mojo import write_mojo
@@ -41,6 +42,10 @@ def first_of(board):
 
 def baseline(**overrides):
     return load_preset("preterm-baseline").overridden({"thresholds": 0.05, "epochs": 3, **overrides})
+
+
+def linear():
+    return load_preset("linear").overridden({"thresholds": 0.05})
 
 
 def test_a_job_leaves_only_its_finished_models_under_readable_names(training, h2o_address, keys_of):
@@ -131,7 +136,9 @@ def test_a_wrong_password_is_explained(h2o_address):
 
 
 @pytest.mark.parametrize(
-    "recipe", [baseline(), load_preset("linear").overridden({"thresholds": 0.05})], ids=["network", "linear"]
+    "recipe",
+    [baseline(), linear(), linear().model_copy(update={"learners": (AutoMl(max_models=1),)})],
+    ids=["network", "linear", "automl"],
 )
 def test_the_mojo_scores_raw_values_like_the_model(recipe, training, h2o_address, tmp_path):
     import h2o
