@@ -88,7 +88,7 @@ def judge(best: Entry, baselines: Sequence[Entry], kind: FeatureKind, runner_up:
     Where a fold chose a non-genetic baseline, `best` gains nothing over it by construction. `runner_up`, the best of
     the other candidates, then shows how much the features could still add.
     """
-    advice = "use more samples" if len(best.tests) > 1 else "use --folds 5, which tests every sample"
+    advice = "use more unrelated samples" if len(best.tests) > 1 else "use 5 folds, which test every sample"
     own = Ranking.of(best.tests)
     if own is None:
         return Verdict("inconclusive", f"Inconclusive: no test set holds more than one class; {advice}.", best.name)

@@ -143,7 +143,7 @@ def test_a_baseline_that_wins_is_set_against_the_runner_up():
 @pytest.mark.parametrize("labels", [[0, 0, 0, 1, 1, 1], [0] * 50 + [1] * 2, [1] * 30])
 def test_a_perfect_order_of_too_few_is_inconclusive(labels):
     verdict = judge(entry("model", np.array(labels), np.linspace(-1, 1, len(labels))), [], "variant")
-    assert verdict.code == "inconclusive" and "--folds" in verdict.text
+    assert verdict.code == "inconclusive" and "use 5 folds" in verdict.text
 
 
 def test_a_high_auc_in_a_few_families_is_inconclusive_rather_than_no_signal():

@@ -143,6 +143,22 @@ def test_a_moved_network_is_exported_at_its_prevalence(dataset, tmp_path):
     assert network.apply(inputs - means) == pytest.approx(model.apply(inputs)[0].probabilities, rel=1e-3)
 
 
+def test_risks_of_balanced_uncalibrated_rows_refer_to_the_cohort_until_moved(tmp_path):
+    random, path = np.random.default_rng(0), tmp_path / "levels.csv"
+    labels = (np.arange(1000) < 200).astype(int)
+    pd.DataFrame(random.normal(size=(1000, 3)) + labels[:, None] / 2).add_prefix("gene").assign(label=labels).to_csv(
+        path, index=False
+    )
+    recipe = {"steps": [{"kind": "balance"}], "learners": [{"kind": "logistic"}], "calibrate": False}
+    _, metrics, predictions = train(
+        read_dataset(path), tmp_path / "out", recipe=recipe, set={}, folds=2, prevalence=0.02
+    )
+    assert metrics["calibration"]["mean_risk"] == pytest.approx(0.2, abs=0.03)
+    assert np.average(predictions.risk, weights=np.where(labels, 0.02 / 0.2, 0.98 / 0.8)) == pytest.approx(
+        0.02, abs=0.005
+    )
+
+
 def test_provenance_hashes_the_bed_file_and_the_outcome(plain, moved, small_files):
     first, second = (load_model(run[0] / "model.zip").provenance for run in (plain, moved))
     assert first["data"]["values_sha256"] == hashlib.sha256(Path(f"{small_files.prefix}.bed").read_bytes()).hexdigest()
