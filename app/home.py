@@ -80,7 +80,7 @@ class Home:
 
     def clear_vacant_scratch(self) -> None:
         for folder in self.scratch.parent.iterdir():
-            if folder.is_dir():
+            if folder.is_dir() and folder != self.scratch:
                 with suppress(BlockingIOError), locked(folder.with_name(f"{folder.name}.lock")):
                     shutil.rmtree(folder, ignore_errors=True)
 

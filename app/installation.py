@@ -4,8 +4,9 @@ Records and files are only of use together, so each side holds the installation'
 """
 
 import fcntl
+import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -18,6 +19,7 @@ from pipelines.errors import InputError
 
 _MARK = "genorisk-installation.txt"
 _SQLITE_IN_USE = "genorisk-sqlite.lock"
+_RESERVED_BYTES = 8 << 20
 
 
 def postgresql_url(settings: JobSettings) -> sa.URL | None:
@@ -50,7 +52,15 @@ def open_database(settings: JobSettings, home: Home) -> Iterator[Database]:
                 queue.engine.dispose()
             database.migrate()
             _pair(database, home)
+            if database.embedded:
+                _reserve_room_for_writes(database, home)
         yield database
+
+
+def _reserve_room_for_writes(database: Database, home: Home) -> None:
+    """On a full disk, jobs must still be marked as failed and datasets deleted. SQLite reuses its log's space."""
+    with database.writing(), suppress(OSError), Path(f"{home.database}-wal").open("r+b") as log:
+        os.posix_fallocate(log.fileno(), 0, _RESERVED_BYTES)
 
 
 def _pair(database: Database, home: Home) -> None:

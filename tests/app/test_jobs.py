@@ -194,3 +194,22 @@ def test_a_network_shows_in_flow_and_exports_until_it_is_deleted(service, datase
     assert service.call("GET", f"/models/{job['model']}/mojo").content.startswith(b"PK")
     service.call("DELETE", f"/models/{job['model']}")
     assert not keys_of(h2o, job["id"])
+
+
+def test_curves_grow_while_a_network_trains(service, dataset, network_recipe, eventually):
+    id = service.submit(kind="train", dataset=dataset, recipe=network_recipe(**ENDLESS))
+
+    def points():
+        return sum(map(len, service.call("GET", f"/jobs/{id}/curves").json().values()))
+
+    first = eventually(points)
+    eventually(lambda: points() > first)
+    assert service.call("GET", f"/jobs/{id}").json()["state"] == "running"
+
+
+def test_a_search_that_is_asked_to_finish_succeeds_with_what_it_has(service, dataset, trained, refused):
+    id = service.submit(kind="train", dataset=dataset, recipe="auto", set={"routes": ["ridge", "boosting"]})
+    assert service.call("POST", f"/jobs/{id}/finish").json()["finishing"]
+    job = service.follow(id)
+    assert job["state"] == "succeeded" and "boosting: The search was asked to finish." in job["result"]["notes"]
+    refused(service.http.post(f"/jobs/{trained['id']}/finish"), 409, "already ended")

@@ -1,5 +1,6 @@
 """An API and two workers as processes, on each database, with each of them failing in turn."""
 
+import os
 import re
 import signal
 import sqlite3
@@ -12,6 +13,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from app.client import Client
+from app.processes import TiedProcess
 from pipelines.engines.h2o.connection import Connection
 
 FOLDS = {"kind": "train", "recipe": "linear", "folds": 6}
@@ -202,6 +205,27 @@ def test_a_full_disk_fails_the_job_and_harms_nothing(lab, eventually):
     assert "disk of the data folder is full" in job["error"] and not job["refused"]
     assert not (lab.home / "models" / id).exists() and not (lab.home / "jobs" / id / "artifacts").exists()
     assert lab.api.follow(lab.api.submit(**QUICK))["state"] == "succeeded"
+
+
+def test_a_disk_that_fills_under_sqlite_still_takes_the_failure_and_a_deletion(tmp_path, cohort_files, eventually):
+    small_disk = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=32m tmpfs "$0" && exec "$@"', tmp_path]
+    if subprocess.run([*small_disk, "true"], capture_output=True).returncode:
+        pytest.skip("a private file system cannot be mounted here")
+    serve = [*small_disk, sys.executable, "-m", "app", "serve", "--port", "0", "--home", tmp_path / "home"]
+    ours, theirs = os.pipe()
+    with os.fdopen(ours) as output, TiedProcess(serve, None, {"GENORISK_JAVA": "/absent"}, theirs) as process:
+        os.close(theirs)
+        api, disk = Client(re.search("http://[^/]+", output.readline())[0]), Path(f"/proc/{process.pid}/root{tmp_path}")
+        dataset = api.upload(cohort_files)
+        id = api.submit(dataset=dataset, **FOLDS)
+        eventually(lambda: api.call("GET", f"/jobs/{id}").json()["progress"])
+        with pytest.raises(OSError, match="No space"):
+            (disk / "filler").write_bytes(bytes(32 << 20))
+        job = api.follow(id)
+        assert (job["state"], job["attempts"], job["artifacts"]) == ("failed", 1, []) and "is full" in job["error"]
+        api.call("DELETE", f"/datasets/{dataset}")
+        (disk / "filler").unlink()
+        assert api.follow(api.submit(**QUICK))["state"] == "succeeded"
 
 
 def test_a_job_that_is_always_killed_for_memory_fails_and_spares_its_worker(lab):
