@@ -99,7 +99,7 @@ class Children:
         finally:
             child.close()
             if child.h2o_generation is not None and not (has_cleaned_up and self._has_flow):
-                self.sweeper.add(job, models_too=not self._has_flow)
+                self.sweeper.add(job)
                 self.sweeper.wait()
             with self._changed:
                 self._busy -= 1

@@ -4,7 +4,7 @@ import threading
 import time
 
 from app.h2o_cluster import Cluster
-from app.h2o_keys import clear_job, clear_uploads
+from app.h2o_keys import clear_job
 
 _PAUSE_SECONDS = 0.05
 _WAIT_SECONDS = 30
@@ -13,14 +13,14 @@ _WAIT_SECONDS = 30
 class Sweeper:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster, self._lock = cluster, threading.Lock()
-        self._pending: list[tuple[str, bool]] = []
+        self._pending: list[str] = []
 
-    def add(self, name: str, *, models_too: bool) -> None:
+    def add(self, name: str) -> None:
         """Stop the work of the `Runtime` with this `job`, and remove its keys, as soon as the cluster answers."""
         if self._cluster.status().address is None:
             return
         with self._lock:
-            self._pending.append((name, models_too))
+            self._pending.append(name)
             if len(self._pending) == 1:
                 threading.Thread(target=self._sweep, name="h2o-sweeper", daemon=True).start()
 
@@ -37,11 +37,7 @@ class Sweeper:
         while True:
             while not self._is_ready():
                 time.sleep(10 * _PAUSE_SECONDS)
-            name, models_too = self._pending[0]
-            if models_too:
-                clear_job(self._cluster, name)
-            else:
-                clear_uploads(self._cluster, [name])
+            clear_job(self._cluster, self._pending[0])
             # A cluster that froze meanwhile goes on with the work when it wakes.
             if self._is_ready():
                 with self._lock:

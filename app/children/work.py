@@ -1,6 +1,8 @@
 """What the service has a child do. Each function takes the child's `Runtime` last."""
 
 from collections.abc import Callable
+from concurrent.futures import CancelledError
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -58,7 +60,7 @@ class Assignment:
 
 
 def help_with_job(assignment: Assignment, runtime: Runtime) -> None:
-    with assignment.begin(runtime)[1] as keeper:
+    with suppress(CancelledError), assignment.begin(runtime)[1] as keeper:
         keeper.help_until_idle()
 
 

@@ -78,8 +78,11 @@ class Helper:
             shift.end()
 
     def _watch(self, shift: Shift, progress: float, message: str) -> None:
-        if not self.runner.is_idle or not shift.lease.exists():
+        if not self.runner.is_idle:
             raise _CalledAway
         with suppress(DatabaseUnavailable), self.database.reading() as session:
-            if session.scalar(sa.select(JobRecord.state).filter_by(id=shift.job)) not in UNFINISHED:
+            has_lease = shift.lease.exists()
+            state = session.scalar(sa.select(JobRecord.state).filter_by(id=shift.job))
+            # After a success the child leaves by itself, and so its networks stay in Flow.
+            if state != "succeeded" and not (has_lease and state in UNFINISHED):
                 raise _CalledAway

@@ -28,7 +28,7 @@ class Leftovers:
 
     def clear_shift(self, shift: Shift) -> None:
         if shift.folder.exists():
-            self._sweeper.add(shift.h2o_name, models_too=False)
+            self._sweeper.add(shift.h2o_name)
             shift.end()
 
     def clear_job_if_ended(self, id: str) -> None:
@@ -44,6 +44,6 @@ class Leftovers:
             unrecorded.append(home.artifacts(id) if state else home.job(id))
             for shift in shifts_in(home.work / id):
                 self.clear_shift(shift)
-            self._sweeper.add(id, models_too=True)
+            self._sweeper.add(id)
         for folder in (*unrecorded, home.work / id):
             shutil.rmtree(folder, ignore_errors=True)
