@@ -81,13 +81,13 @@ def main() -> None:
             importlib.import_module(module)
     code_version()  # of the code that was just imported, whatever is installed by the time of the order
     order: Order = channel.recv()
-    if order.log:
-        with order.log.open("ab") as log:
-            os.dup2(log.fileno(), 1)
-            os.dup2(log.fileno(), 2)
     limit_threads(order.threads)
     parent = _Parent(channel)
     try:
+        if order.log:
+            with order.log.open("ab") as log:
+                os.dup2(log.fileno(), 1)
+                os.dup2(log.fileno(), 2)
         parent.send("returned", order.work(Runtime(parent.report, parent.h2o, order.job)))
     except (InputError, EngineError) as error:
         parent.send("raised", (InputError if isinstance(error, InputError) else EngineError)(str(error)))
@@ -98,7 +98,8 @@ def main() -> None:
             "raised", Failure("The work ran out of memory. Use fewer threads or features, or a larger machine.")
         )
     except Exception as error:
-        traceback.print_exc()
+        with suppress(OSError):  # the log is on the same disk, which may be full
+            traceback.print_exc()
         if isinstance(error, OSError) and error.errno:
             parent.send("raised", OSError(error.errno, error.strerror))
         else:
