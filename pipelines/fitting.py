@@ -8,6 +8,7 @@ from itertools import takewhile
 import numpy as np
 
 from pipelines.candidate import Candidate, finish
+from pipelines.curves import under_heading
 from pipelines.data.training import Training
 from pipelines.evaluation.metrics import Scored, point_metrics
 from pipelines.findings import Finding
@@ -15,9 +16,7 @@ from pipelines.learners.learner import Fitted, Learner
 from pipelines.recipe import Recipe
 from pipelines.runtime import Runtime
 from pipelines.search.baselines import fit_baselines
-from pipelines.search.fold import Pool
 from pipelines.search.outcome import run_search
-from pipelines.search.routes import genetic_baselines
 from pipelines.search.settings import Search
 from pipelines.steps.step import Branch, Step
 
@@ -40,29 +39,29 @@ def fit_recipe(recipe: Recipe, training: Training, runtime: Runtime) -> Leaderbo
         return _search(recipe, recipe.search, training, runtime)
     preparing = list(takewhile(lambda step: step.prepares, recipe.steps))
     (prepared,) = _branch(preparing, Branch(training), recipe, runtime.part(0, _PREPARED))
-    pool = Pool(prepared.training, Search().ridge_features)
-    routes = genetic_baselines(training) if recipe.baselines else []
     with runtime.timed("baselines"):
         part = runtime.part(_PREPARED, _BASELINES_DONE)
-        (plain, *baselines), skipped = part.stage("baselines", partial(fit_baselines, pool, routes))
-    selecting = recipe.steps[len(preparing) :]
-    start = replace(prepared, training=pool.with_known_structure())
+        baselines = part.stage("baselines", partial(fit_baselines, prepared.training, genetic=recipe.baselines))
+    selecting, start = recipe.steps[len(preparing) :], prepared
+    if prepared.training.structure is None:
+        start = replace(prepared, training=replace(prepared.training, structure=baselines.structure))
     branches = _branch(selecting, start, recipe, runtime.part(_BASELINES_DONE, _SELECTED))
     empty = [branch for branch in branches if not len(branch.training.cohort.features)]
-    skipped = {branch.name or recipe.name: "No feature was selected." for branch in empty} | skipped
+    skipped = {branch.name or recipe.name: "No feature was selected." for branch in empty} | baselines.skipped
     work = [(branch, learner) for branch in branches if branch not in empty for learner in recipe.learners]
     with runtime.timed("learners"):
         results = runtime.part(_SELECTED, 1).stages("candidates", _learn, work)
     fits = [(branch, fitted) for (branch, _), own in zip(work, results, strict=True) for fitted in own]
     # Features have to beat the covariates alone; and with nothing selected, the honest model is the prevalence.
     if training.cohort.covariates or not work:
-        fits.append((prepared, plain))
+        fits.append((prepared, baselines.plain))
     candidates: dict[str, Candidate] = {}
     for branch, fitted in fits:
         name = _unused(f"{branch.name} {fitted.name}".strip(), candidates)
         candidates[name] = finish(name, fitted, branch, recipe, training.labels)
     best = max(candidates, key=lambda name: _merit(candidates[name], training))
-    candidates |= {fitted.name: finish(fitted.name, fitted, prepared, recipe, training.labels) for fitted in baselines}
+    for fitted in baselines.genetic:
+        candidates[fitted.name] = finish(fitted.name, fitted, prepared, recipe, training.labels)
     findings = [finding for branch in branches for finding in branch.findings]
     findings += [finding for _, fitted in fits for finding in fitted.findings]
     return Leaderboard(candidates, best, skipped, tuple({id(finding): finding for finding in findings}.values()))
@@ -88,7 +87,7 @@ def _search(recipe: Recipe, search: Search, training: Training, runtime: Runtime
 def _learn(pair: tuple[Branch, Learner], runtime: Runtime) -> list[Fitted]:
     branch, learner = pair
     flow_name = runtime.flow_name and f"{runtime.flow_name} {branch.name}"
-    fits = learner.fit(branch.training, replace(runtime, flow_name=flow_name))
+    fits = learner.fit(branch.training, replace(under_heading(runtime, branch.name), flow_name=flow_name))
     runtime.report(1, "Trained")
     return fits
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from pipelines.candidate import Candidate
 from pipelines.checked import SHARE_OF_A_JOB, check_subjects
+from pipelines.curves import under_heading
 from pipelines.data.roles import Subjects
 from pipelines.evaluation.classes import class_table
 from pipelines.evaluation.metrics import Scored
@@ -132,7 +133,9 @@ def _fit_each(
 
     def fit(split: Split, part: Runtime) -> tuple[dict[str, Trial], Leaderboard]:
         training = split.training(subjects, seed, pooled=recipe.searches)
-        board = fit_recipe(recipe, training, part if split is stored else replace(part, flow_name=None))
+        if split is not stored:
+            part = under_heading(replace(part, flow_name=None), f"fold {splits.index(split) + (stored is None)}")
+        board = fit_recipe(recipe, training, part)
         trials = {name: _test(candidate, subjects, split) for name, candidate in board.candidates.items()}
         # Networks are large, and only one of them is stored.
         kept = {board.best: board.candidates[board.best]} if split is stored else {}

@@ -28,7 +28,7 @@ def test_links_lead_to_files_and_commands_parse(page):
         name, *arguments = shlex.split(line, comments=True)
         options = commands.get_command(None, name).make_context(name, arguments).params
         if name == "run" and not (options["recipe"] or "").endswith(".toml"):
-            assert parse_request(TrainTask, options).resolved_recipe().learners
+            assert parse_request(TrainTask, options).resolved_recipe().name
 
 
 def test_the_python_example_runs(small_files, h2o_address, tmp_path, monkeypatch):

@@ -1,26 +1,37 @@
 """The simple models that stand beside a recipe's own: fitted on the same rows, and tuned on the same."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 
+from pipelines.data.training import Training
 from pipelines.errors import InputError
+from pipelines.fitted.form import Values
 from pipelines.learners.learner import Fitted
 from pipelines.runtime import Runtime
 from pipelines.search.entry import enter
 from pipelines.search.fold import Pool
 from pipelines.search.joining import log_probabilities
-from pipelines.search.routes import Route, plainest
+from pipelines.search.routes import genetic_baselines, plainest
 from pipelines.search.settings import Search
 from pipelines.search.stacking import Jury
 
 
-def fit_baselines(pool: Pool, routes: Sequence[Route], runtime: Runtime) -> tuple[list[Fitted], dict[str, str]]:
-    """The plainest model and then the routes' fits; and why any route gave none."""
-    training, whole, search = pool.training, pool.whole(), Search()
-    covariates = pool.coding
+@dataclass(frozen=True, eq=False)
+class Baselines:
+    plain: Fitted
+    genetic: list[Fitted]
+    skipped: dict[str, str]
+    structure: Values | None
+    """The training rows' ancestry scores, so that later steps need no PCs of their own."""
+
+
+def fit_baselines(training: Training, runtime: Runtime, *, genetic: bool) -> Baselines:
+    search = Search()
+    pool = Pool(training, search.ridge_features)
+    whole, covariates = pool.whole(), pool.coding
     (plain,) = plainest(training).fit(whole, search, runtime)
     jury = Jury(training.validation_labels, log_probabilities([plain], covariates, training.validation)[0])
     fits, skipped = [], {}
-    for route in (plainest(training), *routes):
+    for route in (plainest(training), *(genetic_baselines(training) if genetic else ())):
         runtime.report(0, "Fitting baselines")
         try:
             settings = {fitted.name: fitted for fitted in route.fit(whole, search, runtime)}
@@ -30,4 +41,4 @@ def fit_baselines(pool: Pool, routes: Sequence[Route], runtime: Runtime) -> tupl
         logs = log_probabilities(list(settings.values()), covariates, training.validation)
         entry = enter(route.name, route.baseline, jury, dict(zip(settings, logs, strict=True)), settings)
         fits.append(entry.trusted(plain, len(covariates)))
-    return fits, skipped
+    return Baselines(fits[0], fits[1:], skipped, pool.structure() if genetic else None)

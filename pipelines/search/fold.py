@@ -72,11 +72,6 @@ class Pool(_Remembering):
         ancestry = self.ancestry()
         return ancestry.scores[:, : ancestry.n_structured] if ancestry else np.empty((len(self.covariates), 0))
 
-    def with_known_structure(self) -> Training:
-        """For the steps after the baselines, which then need no PCs of their own."""
-        unknown = self.training.structure is None and "ancestry" in self.known
-        return replace(self.training, structure=self.structure()) if unknown else self.training
-
     @_once
     def spread_columns(self) -> Indices:
         return np.sort(evenly_spread(self.training.cohort.features.genome_order(), self._ridge_features))

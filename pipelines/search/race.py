@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pipelines.curves import under_heading
 from pipelines.data.matrix import Indices
 from pipelines.data.training import Training
 from pipelines.errors import InputError
@@ -107,7 +108,8 @@ class Race:
         def attempt(item: tuple[Fold, Indices | None], part: Runtime) -> _Attempt:
             fold, held = item
             if held is not None:
-                part = replace(part, on_epoch=lambda curve, point: None)
+                number = [inner for inner, _ in self._folds].index(fold) + 1
+                part = under_heading(part, f"inner fold {number}")
             try:
                 fits = {fitted.name: fitted for fitted in route.fit(fold, self.search, part)}
             except InputError as obstacle:
