@@ -7,7 +7,7 @@ import { hint } from "../widgets/notices.js";
 import { bodyRows, headerRow, scrolling } from "../widgets/table.js";
 import { axis, extent, scale } from "./chart.js";
 
-const CANDIDATES_SHOWN = 6;
+const CANDIDATES_SHOWN = 10;
 const [WIDTH, EDGE, CHANCE] = [220, 12, 0.5];
 
 export const intervalText = (figures, name) => figures.intervals[name]?.map(fixed).join(" to ");
@@ -20,7 +20,8 @@ export function leaderboard({ models, best }) {
   const candidates = ranked.filter((model) => !model.baseline || model.name === best);
   const baselines = ranked.filter((model) => !candidates.includes(model));
   const bounds = models.flatMap(({ test }) => test.intervals.auc ?? []);
-  const columns = columnsFor(best, axis(...extent([CHANCE, ...bounds]), { wanted: 5, smallestStep: 0.05 }));
+  const basis = models[0].inner ? "Out-of-fold AUC" : "Validation AUC";
+  const columns = columnsFor(best, basis, axis(...extent([CHANCE, ...bounds]), { wanted: 5, smallestStep: 0.05 }));
   const body = el("tbody", {}, bodyRows(columns, candidates.slice(0, CANDIDATES_SHOWN)));
   const all = button(`Show all ${candidates.length} candidates`, () => {
     fill(body, bodyRows(columns, candidates)).closest(".scrolling").focus();
@@ -33,12 +34,12 @@ export function leaderboard({ models, best }) {
   ];
   return [
     scrolling("Leaderboard", el("table", { class: "leaderboard" }, rows)),
-    hint("The choice is made on validation rows; the other figures are on test rows. The dashed line is chance."),
+    hint(`The test rows played no part in the choice, or in “${basis}”. The dashed line is chance.`),
     candidates.length > CANDIDATES_SHOWN && all,
   ];
 }
 
-function columnsFor(best, range) {
+function columnsFor(best, basis, range) {
   const x = scale(range, EDGE, WIDTH - EDGE);
   const name = (model) => [model.name, model.name === best && tag("chosen"), model.baseline && tag("baseline")];
   const tested = (title, metric) => ({
@@ -50,7 +51,7 @@ function columnsFor(best, range) {
   return [
     { title: "Model", value: name },
     { title: "Features", value: (model) => count(model.features), numeric: true },
-    { title: "Validation AUC", value: (model) => fixed(choosing(model).auc), numeric: true },
+    { title: basis, value: (model) => fixed(choosing(model).auc), numeric: true },
     {
       title: "Test AUC (95% interval)",
       value: ({ test }) => [el("strong", {}, fixed(test.auc)), " ", el("small", {}, intervalText(test, "auc"))],
