@@ -94,10 +94,8 @@ class Model:
         """
         runtime = runtime or Runtime()
         with runtime.timed("match"):
-            everything = Aligned(cohort.matrix, self.match(cohort.features, options))
+            everything = self.align(cohort, options)
             own = everything.take_columns(slice(len(self.features)))
-            if len(shown := self.scale_witnesses):
-                require_training_scale(own.take_columns(shown).dense(), self.means[shown], cohort.samples.id.tolist())
         with runtime.timed("score"):
             prediction, score, called = self._score(own, code_covariates(self.covariates, cohort), runtime)
         coverage = called / len(self.features) if len(self.features) else np.ones(len(called))
@@ -117,6 +115,13 @@ class Model:
         return Scores(
             **vars(prediction), score=score, coverage=coverage, flags=flags, match=own.match, notes=tuple(notes)
         )
+
+    def align(self, cohort: Cohort, options: MatchOptions | None = None) -> Aligned:
+        """The cohort's values at the features of `match`. Refuses expression levels on another scale."""
+        aligned = Aligned(cohort.matrix, self.match(cohort.features, options))
+        if len(shown := self.scale_witnesses):
+            require_training_scale(aligned.take_columns(shown).dense(), self.means[shown], cohort.samples.id.tolist())
+        return aligned
 
     def match(self, offered: Features, options: MatchOptions | None = None) -> Match:
         """Where the model's features are, and after them the reference's. Refuses too small an overlap."""

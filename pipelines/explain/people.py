@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from pipelines.data.aligned import Aligned
 from pipelines.data.alleles import UNKNOWN_ALLELES, reverse_complement
 from pipelines.data.arrow import from_texts, to_numpy
 from pipelines.data.cohort import Cohort
@@ -32,14 +31,14 @@ def explain_people(
     """Each sample's `count` largest contributions, as in `contributions.tsv`. The cohort is as for `Model.predict`."""
     require_bounded(model, len(cohort.samples), count)
     runtime = runtime or Runtime()
-    match = model.match(cohort.features, options).take(slice(len(model.features)))
-    aligned, covariates = Aligned(cohort.matrix, match), code_covariates(model.covariates, cohort)
+    aligned = model.align(cohort, options).take_columns(slice(len(model.features)))
+    covariates = code_covariates(model.covariates, cohort)
     parts = []
     for rows in row_blocks(model, len(cohort.samples)):
         runtime.report(rows.start / len(cohort.samples), "Explaining")
         inputs = np.hstack([aligned.take_rows(rows).dense(), covariates[rows]], dtype=np.float32)
         parts.append(_largest(model, inputs, count, rows.start))
-    table = _described(model, parts, np.isin(match.status, [Status.FLIPPED, Status.FLIPPED_SWAPPED]))
+    table = _described(model, parts, np.isin(aligned.match.status, [Status.FLIPPED, Status.FLIPPED_SWAPPED]))
     return table.set_column(0, "sample", from_texts(cohort.samples.id.tolist()).take(table["row"]))
 
 

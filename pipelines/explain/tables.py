@@ -47,8 +47,8 @@ def importance_table(model: Model) -> pa.Table:
 def locus_rows(model: Model, importance: Importance, most: int) -> list[Row]:
     rows: list[Row] = []
     for number, size in enumerate(importance.locus_sizes[:most].tolist()):
-        members = np.flatnonzero(importance.loci == number)
-        members = model.features.take(members[np.argsort(-importance.sizes[members], kind="stable")])
+        columns = np.flatnonzero(importance.loci == number)
+        members = model.features.take(columns[np.argsort(-importance.sizes[columns], kind="stable")])
         lead = members.take(slice(1)).table.to_pylist()[0]
         rows.append(
             {
