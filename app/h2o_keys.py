@@ -4,8 +4,7 @@ import logging
 from collections.abc import Callable, Collection
 
 from app.h2o_cluster import Cluster
-from pipelines.engines.h2o.connection import Connection
-from pipelines.engines.h2o.keys import remove_job_keys, stop_and_remove, working_prefix
+from pipelines.engines.h2o.keys import remove_job_keys, remove_working_keys
 from pipelines.errors import EngineError
 from pipelines.runtime import H2OAddress
 
@@ -17,15 +16,8 @@ def clear_job(cluster: Cluster, job: str) -> None:
 
 
 def clear_uploads(cluster: Cluster, jobs: Collection[str]) -> None:
-    """Whatever these jobs left of their data. Their finished networks belong to their models, and stay."""
-    prefixes = tuple(map(working_prefix, jobs))
-
-    def remove(address: H2OAddress) -> None:
-        with Connection(address) as connection:
-            stop_and_remove(connection, lambda key: key.startswith(prefixes))
-
-    if prefixes:
-        _clear(cluster, remove)
+    if jobs:
+        _clear(cluster, lambda address: remove_working_keys(address, jobs))
 
 
 def _clear(cluster: Cluster, remove: Callable[[H2OAddress], None]) -> None:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import httpx
 
 from app.h2o_cluster.status import PROBE_EVERY_SECONDS
-from pipelines.engines.h2o.connection import http_client
+from pipelines.engines.h2o.connection import cloud_problem, http_client
 from pipelines.runtime import H2OAddress
 
 _LONGEST_PROBE_SECONDS = 5
@@ -75,8 +75,8 @@ class Probe:
     def _judge(self, node: H2OAddress, cloud: Any) -> Fault | None:
         if self._size not in (None, size := cloud["cloud_size"]):
             return Fault("broken", node, f"H2O at {node.url} is in a cluster of {size}, not of {self._size} nodes.")
-        if not (cloud["consensus"] and cloud["cloud_healthy"]):
-            return Fault("unwell", node, f"The H2O cluster at {node.url} is not healthy.")
+        if problem := cloud_problem(cloud, node.url):
+            return Fault("unwell", node, problem)
         if self._size is None and size > 1 and cloud["locked"]:
             # A node that is restarted alone is listed as healthy again, but takes no work.
             processes = [member["pid"] for member in cloud["nodes"]]

@@ -13,7 +13,7 @@ from app.http.schemas import Limit, Metrics, Offset
 from app.http.uploads import MULTIPART, receive_file, receive_multipart
 from app.models import service
 from app.models.folder import ARCHIVE
-from app.models.schemas import ARCHIVE_BODY, Feature, Model, PredictRequest
+from app.models.schemas import ARCHIVE_BODY, Feature, InFlow, Model, PredictRequest
 from pipelines.errors import InputError
 from pipelines.limits import MAX_ARCHIVE_BYTES
 from pipelines.scoring.inline import PredictResponse
@@ -77,6 +77,12 @@ def get_archive(context: CurrentContext, id: str) -> FileResponse:
 async def get_mojo(context: CurrentContext, request: Request, id: str) -> FileResponse:
     """A network as an H2O MOJO. The first request builds it."""
     return download(await to_thread.run_sync(service.mojo, context, id, limiter=request.app.state.slow_requests))
+
+
+@router.post("/{id}/flow")
+async def load_into_flow(context: CurrentContext, request: Request, id: str) -> InFlow:
+    """Load a network or linear model into H2O, which keeps only recent models and none over a restart."""
+    return await to_thread.run_sync(service.load_into_flow, context, id, limiter=request.app.state.slow_requests)
 
 
 @router.get("/{id}/pgs", response_class=FileResponse, responses=FILE)

@@ -55,3 +55,19 @@ class Feature(Answer):
     other_allele: str
     mean: float | None
     """In the training rows."""
+    importance: float | None
+    """Mean absolute contribution to the log-odds in the training rows. From here on, null for a PGS file."""
+    rank: int | None
+    """1 for the most important input."""
+    effect: float | None
+    """Average change in the log-odds per copy of the counted allele, or per unit."""
+    direction: str | None
+    """What a higher value does to the risk: raises, lowers, mixed or none; with several classes, `towards CLASS`."""
+    locus: int | None
+    """Neighbours in linkage share a number; 1 is the most important locus."""
+
+
+class InFlow(Answer):
+    flow_url: str | None
+    key: str
+    """The model's name in Flow."""

@@ -10,10 +10,12 @@ from app.children.work import export_mojo
 from app.context import Context
 from app.db import JobRecord, ModelRecord, new_id
 from app.errors import NotFound
-from app.h2o_keys import clear_job
 from app.home import flush_to_disk, move_into_place
+from app.models.flow import load_stored_model
 from app.models.folder import ARCHIVE, METRICS, write_model_folder
+from app.models.schemas import InFlow
 from pipelines.archive import load_model
+from pipelines.explain.tables import feature_table
 from pipelines.model import Model
 from pipelines.scoring.inline import PredictRequest, PredictResponse, Scorer
 from pipelines.scoring.pgs import write_pgs
@@ -54,8 +56,31 @@ def delete(context: Context, id: str) -> None:
     shutil.rmtree(context.home.model(id), ignore_errors=True)
     _scorer.cache_clear()
     _loaded.cache_clear()
-    if record.job:
-        clear_job(context.cluster, record.job)
+    _remove_from_flow(context, id)
+
+
+def load_into_flow(context: Context, id: str) -> InFlow:
+    work = partial(load_stored_model, archive(context, id), id)
+    try:
+        key = context.children.run(work, new_id())
+    finally:
+        _check_not_deleted(context, id)
+    return InFlow(flow_url=context.cluster.status().flow_url, key=key)
+
+
+def _check_not_deleted(context: Context, id: str) -> None:
+    """A model that was deleted while it was being loaded must not stay in Flow."""
+    try:
+        get(context, id)
+    except NotFound:
+        _remove_from_flow(context, id)
+        raise
+
+
+def _remove_from_flow(context: Context, id: str) -> None:
+    """A trained model has its job's id, so this takes the job's other networks too."""
+    context.children.sweeper.add(id)
+    context.children.sweeper.wait()
 
 
 def archive(context: Context, id: str) -> Path:
@@ -74,8 +99,7 @@ def metrics(context: Context, id: str) -> Path:
 
 
 def features(context: Context, id: str, limit: int | None, offset: int) -> list[dict[str, Any]]:
-    model = stored_model(context, id)
-    return model.features.table.append_column("mean", [model.means]).slice(offset, limit).to_pylist()
+    return feature_table(stored_model(context, id)).slice(offset, limit).to_pylist()
 
 
 def predict(context: Context, id: str, request: PredictRequest) -> PredictResponse:

@@ -111,6 +111,8 @@ class Connection:
                 self.check_cluster()
                 checked = time.monotonic()
             job = self.call(f"GET /3/Jobs/{job['key']['name']}", timeout=_POLL_TIMEOUT_SECONDS)["jobs"][0]
+        # H2O would keep a key for every job that it ever ran.
+        self.call(f"DELETE /3/DKV/{job['key']['name']}")
         if job["status"] != "DONE":
             raise EngineError(_explain(job["exception"] or "the job was cancelled in H2O"))
 

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -43,12 +43,20 @@ def remove_job_keys(address: H2OAddress, job: str) -> None:
         stop_and_remove(connection, lambda key: ours.fullmatch(key) is not None)
 
 
+def remove_working_keys(address: H2OAddress, ids: Collection[str]) -> None:
+    """Remove what is left of the data of jobs that have one of `ids` in their name. Their models in Flow stay."""
+    wanted = set(ids)
+    with Connection(address) as connection:
+        stop_and_remove(connection, lambda key: key.startswith(_WORKING) and not wanted.isdisjoint(key.split("_")))
+
+
 def stop_and_remove(connection: Connection, is_ours: Callable[[str], bool]) -> None:
     # A model that is still training would write itself back after being removed.
     projects, is_ours = stop_jobs(connection, is_ours)
     remove_keys(connection, projects)
     remove_keys(connection, filter(is_ours, connection.keys("Models")))
     remove_keys(connection, filter(is_ours, connection.keys("Frames")))
+    forget_jobs(connection, is_ours)
 
 
 def stop_jobs(connection: Connection, is_ours: Callable[[str], bool]) -> tuple[list[str], Callable[[str], bool]]:
@@ -60,7 +68,7 @@ def stop_jobs(connection: Connection, is_ours: Callable[[str], bool]) -> tuple[l
         return is_ours(key) or any(run in key for run in runs)
 
     deadline = time.monotonic() + _CANCEL_WAIT_SECONDS
-    while (active := _active_jobs(connection, belongs)) and time.monotonic() < deadline:
+    while (active := _jobs(connection, belongs, active=True)) and time.monotonic() < deadline:
         for key in active:
             connection.call(f"POST /3/Jobs/{key}/cancel")
         time.sleep(0.1)
@@ -70,7 +78,17 @@ def stop_jobs(connection: Connection, is_ours: Callable[[str], bool]) -> tuple[l
 def retire_old_models(connection: Connection) -> None:
     with suppress(Refused):  # housekeeping must not cost a job its model; the next one tries again
         finished = sorted(key for key in connection.keys("Models") if key.startswith(_FINISHED))
-        remove_keys(connection, finished[:-MODELS_KEPT_IN_FLOW])
+        if old := set(finished[:-MODELS_KEPT_IN_FLOW]):
+            # On a busy cluster an old one may still be training, or have weights that are yet to be read.
+            old -= set(_jobs(connection, old.__contains__, active=True).values())
+            old -= {frame.rpartition(".weights.")[0] for frame in connection.keys("Frames")}
+            remove_keys(connection, old)
+
+
+def forget_jobs(connection: Connection, is_ours: Callable[[str], bool]) -> None:
+    """Remove the keys of ended jobs that nobody followed to their end, such as those that AutoML started."""
+    with suppress(Refused):
+        remove_keys(connection, _jobs(connection, is_ours, active=False))
 
 
 def remove_keys(connection: Connection, keys: Iterable[str]) -> None:
@@ -79,9 +97,10 @@ def remove_keys(connection: Connection, keys: Iterable[str]) -> None:
             connection.call(f"DELETE /3/DKV/{key}", {"cascade": True})
 
 
-def _active_jobs(connection: Connection, is_ours: Callable[[str], bool]) -> list[str]:
-    return [
-        job["key"]["name"]
+def _jobs(connection: Connection, is_ours: Callable[[str], bool], *, active: bool) -> dict[str, str]:
+    """From each job's key to the key of what it makes."""
+    return {
+        job["key"]["name"]: job["dest"]["name"]
         for job in connection.call("GET /3/Jobs")["jobs"]
-        if job["status"] in ACTIVE_STATES and is_ours(job["dest"]["name"])
-    ]
+        if (job["status"] in ACTIVE_STATES) == active and is_ours(job["dest"]["name"])
+    }
