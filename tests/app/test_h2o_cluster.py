@@ -1,8 +1,10 @@
 import ipaddress
+import socket
 import stat
 import subprocess
 import sys
 import time
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import httpx
@@ -10,8 +12,12 @@ import psutil
 import pytest
 
 from app.h2o_cluster import cluster_for_command, open_cluster, supervised
+from app.h2o_cluster.jvm import ENVIRONMENT, prepare_jvm
+from app.h2o_cluster.nodes import EmbeddedNode, NamedNode, Seat
 from app.java import find_java
-from app.settings import AppSettings
+from app.processes import TiedProcess
+from app.settings import AppSettings, Endpoint
+from pipelines.engines.h2o.connection import Connection
 from pipelines.errors import EngineError, InputError
 
 
@@ -96,6 +102,50 @@ def test_a_cluster_with_fewer_nodes_than_are_listed_is_unavailable(h2o_address):
     with open_cluster(AppSettings(h2o_nodes=nodes, h2o_user=address.user, h2o_password=address.password)) as cluster:
         assert cluster.status().state == "unavailable"
         assert "cluster of 1, not of 2 nodes" in cluster.status().problem
+
+
+@pytest.mark.slow
+def test_a_node_that_is_restarted_alone_is_noticed_through_its_peer(eventually, tmp_path):
+    first, second = (EmbeddedNode(None).endpoint for _ in range(2))
+    settings = AppSettings(h2o_url=f"http://{first}", h2o_user="lab", h2o_password="secret", h2o_memory="256m")
+
+    def start(own, peer):
+        (folder := tmp_path / str(own.port)).mkdir(exist_ok=True)
+        command = prepare_jvm(find_java(), settings, Seat("unsupervised", own, (peer,)), ("lab", "secret"), folder)
+        return stack.enter_context(TiedProcess(command, folder / "log.txt", ENVIRONMENT))
+
+    with ExitStack() as stack:
+        _, doomed = start(first, second), start(second, first)
+        cluster = stack.enter_context(open_cluster(settings))
+        eventually(lambda: cluster.status().state == "ready")
+        h2o = stack.enter_context(Connection(cluster.address()))
+        eventually(lambda: (cloud := h2o.call("GET /3/Cloud"))["cloud_size"] == 2 and cloud["consensus"])
+        h2o.send("POST /3/PostFile.bin", {"destination_frame": "locks_the_membership"}, content=b"1")
+        locked_at = time.monotonic()
+        eventually(lambda: cluster.status().confirmed_at > locked_at)
+        doomed.stop()
+        start(second, first)
+        assert "restarted alone" in eventually(lambda: cluster.status().problem, 200)
+
+
+def test_a_node_waits_for_its_peers_names(eventually, tmp_path, monkeypatch):
+    addresses = {"here": "127.0.0.1"}
+
+    def resolve(name):
+        if name not in addresses:
+            raise socket.gaierror
+        return addresses[name]
+
+    monkeypatch.setattr(socket, "gethostbyname", resolve)
+    own, peer = (Endpoint(name, EmbeddedNode(None).endpoint.port) for name in ("here", "late"))
+    settings, nodes = AppSettings(java=fake_java(tmp_path, "17.0.2")), tmp_path / "nodes.txt"
+    node = NamedNode(own, (own, peer))
+    with closing(supervised.SupervisedCluster(settings, node, ("lab", "secret"), tmp_path, None)) as cluster:
+        eventually(lambda: "the name late" in (cluster.status().problem or ""))
+        assert cluster.status().expected and not nodes.exists()
+        addresses["late"] = "127.0.0.1"
+        eventually(lambda: cluster.status().state == "unavailable")
+    assert nodes.read_text().split() == [f"127.0.0.1:{own.port}", f"127.0.0.1:{peer.port}"]
 
 
 def test_a_jvm_that_cannot_start_is_quoted(tmp_path, monkeypatch):
