@@ -27,7 +27,7 @@ def raw_matrix(task: str, folds: pd.DataFrame) -> pd.DataFrame:
         table = pd.read_csv(path, sep="\t").rename(columns={"Class": "label"})
         return table.set_axis([str(row + 1) for row in table.index]).loc[folds.index]
     cohort = read_dataset(path).cohort
-    table = pd.DataFrame(cohort.matrix.dense(), index=list(cohort.samples.ids)).add_prefix("v")
+    table = pd.DataFrame(cohort.matrix.dense(), index=list(cohort.samples.id)).add_prefix("v")
     return table.loc[folds.index].assign(label=(folds["affected"] == "2").astype(int))
 
 

@@ -30,6 +30,8 @@ def publish_network(workspace: Workspace, network: Network, means: Values, thres
         "epochs": 0,
         "standardize": True,
         "variable_importances": False,
+        # A gains table would leave a job's key behind.
+        "gainslift_bins": 0,
     }
     workspace.train("deeplearning", parameters, workspace.runtime, "Loading the network into H2O")
     if n_classes == 2:
