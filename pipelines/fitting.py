@@ -35,8 +35,8 @@ class Leaderboard:
 
 def fit_recipe(recipe: Recipe, training: Training, runtime: Runtime) -> Leaderboard:
     """For a recipe that searches, `training` must be pooled."""
-    if recipe.search:
-        return _search(recipe, recipe.search, training, runtime)
+    if recipe.auto:
+        return _search(recipe, recipe.auto, training, runtime)
     preparing = list(takewhile(lambda step: step.prepares, recipe.steps))
     (prepared,) = _branch(preparing, Branch(training), recipe, runtime.part(0, _PREPARED))
     with runtime.timed("baselines"):

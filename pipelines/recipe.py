@@ -44,7 +44,7 @@ class Recipe(Settings):
     split: Shares = Field(default_factory=Shares)
     steps: tuple[AnyStep, ...] = ()
     learners: tuple[AnyLearner, ...] = ()
-    search: Search | None = None
+    auto: Search | None = None
     """In place of learners: try every route that fits, as `auto` does."""
     baselines: bool = True
     """Fit ancestry PCs alone and a polygenic score beside the learners. A search always does."""
@@ -56,18 +56,18 @@ class Recipe(Settings):
     @model_validator(mode="after")
     def _learns_one_way(self) -> Self:
         if bool(self.learners) == self.searches:
-            raise ValueError("a recipe needs either learners or a search")
+            raise ValueError("a recipe needs either learners or an [auto] table")
         if self.searches and (early := [step.kind for step in self.steps if not step.prepares]):
             raise ValueError(f"the step {early[0]} cannot come before a search, whose inner folds do all selection")
         return self
 
     @property
     def searches(self) -> bool:
-        return self.search is not None
+        return self.auto is not None
 
     @property
     def engines(self) -> set[Engine | None]:
-        return self.search.engines if self.search else {learner.trains_on for learner in self.learners}
+        return self.auto.engines if self.auto else {learner.trains_on for learner in self.learners}
 
     @property
     def uses_h2o(self) -> bool:

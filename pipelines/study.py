@@ -128,8 +128,8 @@ def _fit_each(
     seed: int,
     stored: Split | None = None,
 ) -> list[tuple[dict[str, Trial], Leaderboard]]:
-    if recipe.search:
-        recipe = recipe.model_copy(update={"search": recipe.search.for_one_of(len(splits))})
+    if recipe.auto:
+        recipe = recipe.model_copy(update={"auto": recipe.auto.for_one_of(len(splits))})
 
     def fit(split: Split, part: Runtime) -> tuple[dict[str, Trial], Leaderboard]:
         training = split.training(subjects, seed, pooled=recipe.searches)

@@ -168,7 +168,7 @@ def _runs(design: _Design, leak: Leak, permutations: int, runtime: Runtime) -> l
             recipe = leak.recipe_for(subjects, splits[0].validation, design.seed, part.part(0, 0.2))
             part = part.part(0.2, 1)
         # The baselines are read from the honest run alone.
-        changes = {"baselines": planned == plan[0], "search": recipe.search and recipe.search.for_one_of(len(plan))}
+        changes = {"baselines": planned == plan[0], "auto": recipe.auto and recipe.auto.for_one_of(len(plan))}
         recipe = recipe.model_copy(update=changes)
         return Run.of(fit_and_test(subjects, recipe, splits, part, design.seed))
 

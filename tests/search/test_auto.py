@@ -141,6 +141,6 @@ def test_with_one_overwhelming_group_the_validation_rows_rank(additive):
 
 def test_a_selecting_step_may_not_come_before_the_search():
     with pytest.raises(InputError, match="association cannot come before a search"):
-        Recipe.parse({"steps": [{"kind": "association"}], "search": {}})
-    with pytest.raises(InputError, match="either learners or a search"):
+        Recipe.parse({"steps": [{"kind": "association"}], "auto": {}})
+    with pytest.raises(InputError, match="either learners or an"):
         Recipe.parse({})
