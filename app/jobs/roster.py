@@ -69,17 +69,15 @@ class Roster:
             self._retire(session, [self._home.seat])
 
     def keep_watch(self, *, as_worker: bool) -> None:
-        """Call every `beat_seconds`."""
-        with self._database.writing() if as_worker else self._database.reading() as session:
+        """Call every `beat_seconds`. It always takes the writers' turn, which shows that the others could beat too."""
+        with self._database.writing() as session:
             if as_worker:
                 self.beat(session)
             if time.monotonic() - self._last_round > self._settings.worker_timeout / 2:
                 self._steady_since = time.monotonic()
             self._last_round = time.monotonic()
-            suspects = self._lost(session)
-        if suspects:
-            with self._database.writing() as session:
-                self._retire(session, self._lost(session))
+            if lost := self._lost(session):
+                self._retire(session, lost)
 
     def _lost(self, session: Session) -> list[str]:
         # After an outage of the database or a pause of our own, the others need time to be heard again.

@@ -6,6 +6,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -88,7 +89,7 @@ class Lab:
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
 def lab(request, start_service, start_worker, tmp_path_factory, cohort_files, h2o_address, eventually):
     settings = {f"h2o_{name}": value for name, value in vars(h2o_address()).items()}
-    settings |= {"threads": 1, "worker_timeout": 8}
+    settings |= {"threads": 1, "worker_timeout": 6}
     server = request.getfixturevalue("postgresql") if request.param == "postgresql" else None
     settings |= server.new_database() if server else {}
     it = Lab(tmp_path_factory.mktemp("lab") / "home", settings, start_service, start_worker, eventually)
@@ -189,8 +190,10 @@ def test_an_idle_worker_takes_folds_and_a_database_outage_loses_nothing(lab, und
             refused(lab.api.http.get(f"/jobs/{id}"), 503, "database is unavailable")
         else:
             outage.enter_context(lab.sqlite_locked())
+        began = time.monotonic()
         child.resume()
         eventually(lambda: list(work.glob("shifts/*/model/model.zip")))
+        eventually(lambda: time.monotonic() > began + lab.settings["worker_timeout"])
     assert lab.predictions(id) == undisturbed
     assert lab.job(id)["attempts"] == 1
     assert re.search(rf"Got folds-\d from {helper}", lab.log(id))
