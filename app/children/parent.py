@@ -125,9 +125,11 @@ class Children:
         error, failed_at = None, 0.0
         self._send(child, order)
         while not self._closing:
-            if error:
+            if error is None:
+                what, value = self._receive(child)
+            else:
+                what = None
                 time.sleep(_WATCH_SECONDS)
-            what, value = (None, None) if error else self._receive(child)
             if what == "returned":
                 return value
             if what == "raised":
