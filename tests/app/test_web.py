@@ -230,10 +230,12 @@ def look_in_flow(page, key):
         with page.expect_popup() as popup:
             follow(page, "Open Flow")
         flow = popup.value
-        flow.get_by_text("getModels", exact=True).first.click()
-        flow.get_by_text(key, exact=True).click()
-        expect(flow.get_by_text("Deep Learning").last).to_be_visible()
-        expect(flow.get_by_text("Model ID:")).to_be_visible()
+        follow(flow, "getModels")
+        follow(flow, key)
+        expect(flow.locator("th:text-is('Model ID:') + td")).to_have_text(key)
+        expect(flow.locator("th:text-is('Algorithm:') + td")).to_have_text("Deep Learning")
+        # Both candidates as H2O trained them, and the stored model.
+        expect(flow.get_by_role("link").filter(has_text=shown_id(page))).to_have_count(3)
         photograph(flow, "flow")
         flow.close()
     # H2O's own page asks for a web font, and does without it.
@@ -419,3 +421,9 @@ def test_the_page_allows_only_its_own_scripts_and_connections(service):
     policy = service.http.get(f"{service.url}/").headers["content-security-policy"]
     sources = {source for directive in policy.split("; ") for source in directive.split()[1:]}
     assert policy.startswith("default-src 'none'") and sources == {"'none'", "'self'", "'script'"}
+
+
+def test_a_summary_counts_the_values_of_classes_but_not_of_ids_or_measurements(service, dataset):
+    summary = service.call("GET", f"/datasets/{dataset}").json()
+    assert sum(summary["column_values"]["phenotype"].values()) == 601
+    assert {"family", "liability"} <= set(summary["columns"]) - set(summary["column_values"])

@@ -34,6 +34,8 @@ export async function risksCards(address, job, model, signal) {
   const threshold = !trained && !job.request.prevalence && measure === "risk" ? model?.threshold : null;
   const shown = header.filter((name) => !(trained && name === "partition") && rows.some((row) => row[index[name]]));
   return [
+    // They may cast doubt on every risk below.
+    !trained && job.result.notes.length > 0 && card("Notes", noteList(job.result.notes)),
     binary && people.some(({ value }) => Number.isFinite(value)) && card(null, histogram(people, measure, threshold)),
     card(
       null,
@@ -45,7 +47,6 @@ export async function risksCards(address, job, model, signal) {
         measure,
       ),
     ),
-    !trained && job.result.notes.length > 0 && card("Notes", noteList(job.result.notes)),
   ];
 }
 

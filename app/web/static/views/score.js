@@ -40,7 +40,7 @@ export async function scoringCards(model, { query, signal }) {
   return el(
     "div",
     { class: "pair" },
-    card("Score a dataset", field("Dataset", picker, "Variants are matched by position and alleles."), form),
+    card("Score a dataset", field("Dataset", picker), form),
     card(
       "Or upload a new cohort first",
       cohortUpload(model.id, (dataset) => go(addressOf(dataset.id))),
