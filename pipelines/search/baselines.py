@@ -39,6 +39,6 @@ def fit_baselines(training: Training, runtime: Runtime, *, genetic: bool) -> Bas
             skipped[route.name] = str(reason)
             continue
         logs = log_probabilities(list(settings.values()), covariates, training.validation)
-        entry = enter(route.name, route.baseline, jury, dict(zip(settings, logs, strict=True)), settings)
-        fits.append(entry.trusted(plain, len(covariates)))
+        entry = enter(route, jury, dict(zip(settings, logs, strict=True)), settings)
+        fits.append(entry.fitted(plain, len(covariates)))
     return Baselines(fits[0], fits[1:], skipped, pool.structure() if genetic else None)

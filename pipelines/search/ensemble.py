@@ -1,4 +1,4 @@
-"""Stacking the routes that have shown something."""
+"""Stacking the routes that are not far behind the best."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,8 +13,8 @@ from pipelines.search.joining import join
 from pipelines.search.stacking import Jury
 
 NAME = "ensemble"
-_LEAST_GAIN = 1.0
-"""Log-likelihood that admits a member. The best of a few settings gains about this much on noise."""
+_CLOSE_GAIN = 5.0
+"""A model this near to the best may well be the better one."""
 _LEAST_PART_OF_BEST = 0.1
 """Far behind the best, a model mostly holds a faint and unsteady copy of what that one has."""
 _LEAST_SHARE = 0.05
@@ -29,20 +29,16 @@ class Ensemble:
     """For the jury's rows, each with weights from the other inner folds."""
 
     def fitted(self, plain: Fitted, n_covariates: int) -> Fitted:
-        weights = [share * member.trust for share, member in zip(self.shares, self.members, strict=True)]
-        fits = [plain, *(member.fitted for member in self.members)]
-        forms, columns = join(fits, [1 - sum(weights), *weights], n_covariates)
+        shared = zip(self.members, self.shares, strict=True)
+        parts = [(fitted, share * factor) for member, share in shared for fitted, factor in member.parts]
+        forms, columns = join(plain, parts, n_covariates)
         return replace(plain, name=NAME, forms=forms, columns=columns)
-
-    def is_beaten_by(self, single: Entry, jury: Jury) -> bool:
-        """By over a standard error. The single model's lead is flattered by its being the best of several."""
-        lead = jury.losses(self.departure) - jury.losses(single.departure)
-        return bool(lead.mean() > lead.std() / np.sqrt(len(lead)))
 
 
 def stack(entries: Sequence[Entry], jury: Jury, fold_of: Indices) -> Ensemble | None:
     """None unless at least two models earn a share."""
-    least = max([_LEAST_GAIN, *(_LEAST_PART_OF_BEST * entry.gain for entry in entries)])
+    best = max((entry.gain for entry in entries), default=0)
+    least = min(_LEAST_PART_OF_BEST * best, best - _CLOSE_GAIN)
     admitted = [entry for entry in entries if entry.gain >= least]
     if len(admitted) < 2:
         return None

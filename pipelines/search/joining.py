@@ -33,18 +33,18 @@ def log_probabilities(fits: Sequence[Fitted], covariates: tuple[CovariateColumn,
     return results
 
 
-def join(fits: Sequence[Fitted], weights: Sequence[float], n_covariates: int) -> tuple[tuple[Form, ...], Indices]:
-    """The forms and columns of the model whose log-probabilities are the weighted sum of the fits'.
+def join(plain: Fitted, parts: Sequence[tuple[Fitted, float]], n_covariates: int) -> tuple[tuple[Form, ...], Indices]:
+    """The forms and columns of the model that adds each part's weighted departure from `plain` to it.
 
     Linear fits become one, so that a linear result can be exported, and scored as a polygenic score is.
     """
-    columns = np.unique(np.concatenate([_columns(fitted) for fitted in fits]))
+    weighted = [(plain, 1 - sum(weight for _, weight in parts)), *parts]
+    columns = np.unique(np.concatenate([_columns(fitted) for fitted, _ in weighted]))
 
     def inputs_of(own: Indices, among: Indices) -> Indices:
         return np.append(np.searchsorted(among, own), len(among) + np.arange(n_covariates))
 
-    weighted = list(zip(fits, weights, strict=True))
-    linear = [(fitted, weight, parts) for fitted, weight in weighted if (parts := _linear_parts(fitted))]
+    linear = [(fitted, weight, terms) for fitted, weight in weighted if (terms := _linear_parts(fitted))]
     others = [(fitted, weight) for fitted, weight in weighted if not _linear_parts(fitted)]
     linear_columns = np.unique(np.concatenate([_columns(fitted) for fitted, *_ in linear]))
     n_classes, width = len(linear[0][2][1].biases), len(linear_columns) + n_covariates

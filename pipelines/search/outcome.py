@@ -42,14 +42,14 @@ def run_search(training: Training, search: Search, runtime: Runtime) -> Outcome:
     race.run(runtime)
     jury, (plain, *rest) = race.jury, race.entries
     n_covariates = len(race.pool.coding)
-    results = [(entry.trusted(plain.fitted, n_covariates), entry.departure) for entry in race.entries]
+    results = [(entry.fitted(plain.leading, n_covariates), entry.departure) for entry in race.entries]
     leader = max(rest or [plain], key=lambda entry: entry.gain)
     best = leader.name
     # PCs without the covariates are no departure from them.
     ensemble = stack([entry for entry in rest if entry.baseline != "pcs" or not n_covariates], jury, race.fold_of)
     if ensemble:
-        results.append((ensemble.fitted(plain.fitted, n_covariates), ensemble.departure))
-        best = best if ensemble.is_beaten_by(leader, jury) else NAME
+        results.append((ensemble.fitted(plain.leading, n_covariates), ensemble.departure))
+        best = NAME
     if n_covariates and leader.gain < _GAIN_OVER_COVARIATES:
         best = plain.name
     fits = [
@@ -66,7 +66,12 @@ def run_search(training: Training, search: Search, runtime: Runtime) -> Outcome:
 def _describe(race: Race, ensemble: Ensemble | None, best: str) -> Finding:
     weights = dict(zip(ensemble.members, ensemble.shares.tolist(), strict=True)) if ensemble else {}
     rows: list[Row] = [
-        {"route": entry.name, "setting": entry.fitted.name, "gain": entry.gain, "ensemble weight": weights.get(entry)}
+        {
+            "route": entry.name,
+            "best setting": entry.leading.name,
+            "gain": entry.gain,
+            "ensemble weight": weights.get(entry),
+        }
         for entry in race.entries
     ]
     if ensemble:
@@ -74,7 +79,7 @@ def _describe(race: Race, ensemble: Ensemble | None, best: str) -> Finding:
     n_folds = int(race.fold_of.max()) + 1
     judges = f"{n_folds} inner folds, each with its own selection," if n_folds > 1 else "The validation rows"
     text = (
-        f"{judges} chose each route's setting, and {best} as the model. Gain is the log-likelihood of their "
+        f"{judges} weighed each route's settings, and chose {best} as the model. Gain is the log-likelihood of their "
         f"{len(race.judged):,} held-out rows over that of {race.entries[0].name}."
     )
     return Finding("Search", "\n".join([text, *(f"Not {name}: {why}" for name, why in race.skipped.items())]), rows)

@@ -14,7 +14,7 @@ from pipelines.fitted.form import Values
 from pipelines.inner_folds import inner_folds
 from pipelines.learners.learner import Fitted
 from pipelines.runtime import Runtime
-from pipelines.search.entry import Entry, best_setting, enter
+from pipelines.search.entry import Entry, enter, weigh_settings
 from pipelines.search.fold import Fold, Pool
 from pipelines.search.joining import log_probabilities
 from pipelines.search.routes import ROUTES, Route, genetic_baselines, plainest
@@ -83,6 +83,8 @@ class Race:
         """Enter the route, or say why not."""
         work: list[tuple[Fold, Indices | None]] = [*self._folds, (self.whole, None)]
         attempts: list[_Attempt] = []
+        if len(self.whole.rows) < route.fewest_rows and not self.search.thorough:
+            return f"It needs {route.fewest_rows} training rows."
         if route.costly and not self.search.thorough:
             if reason := self._little_promise():
                 return reason
@@ -99,7 +101,7 @@ class Race:
         logs = {name: np.vstack([attempt.logs[name] for attempt in inner])[self._order] for name in settings}
         if not self.entries:
             self.jury = replace(self.jury, plain=logs[settings[0]])
-        self.entries.append(enter(route.name, route.baseline, self.jury, logs, final.fits))
+        self.entries.append(enter(route, self.jury, logs, final.fits))
         return None
 
     def _attempts(
@@ -139,7 +141,7 @@ class Race:
     def _behind(self, trial: _Attempt) -> str | None:
         rows = self.fold_of == 0
         jury = self.jury.take(rows)
-        gain = jury.gain(best_setting(jury, trial.logs)[2])
+        gain = jury.gain(weigh_settings(jury, trial.logs)[1])
         leader = max(self.entries, key=lambda entry: entry.gain)
         rival = leader.departure[rows] * jury.trust(leader.departure[rows])
         return f"It was behind {leader.name} in the first inner fold." if gain <= jury.gain(rival) else None

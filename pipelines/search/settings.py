@@ -23,7 +23,7 @@ class Search(Settings):
     max_seconds: float | None = Field(None, gt=0)
     """No route starts after this much of the job's time; the best so far is kept."""
     thorough: bool = False
-    """Run the committee, the network and AutoML in every inner fold, however little they promise."""
+    """Run every route in every inner fold, however few the rows and however little it promises."""
     inner_folds: int | None = Field(None, ge=2, le=50)
     """Folds that rank the routes. By default 5, or 10 with under 200 rows."""
     ridge_features: int = Field(50_000, ge=1, le=1_000_000)

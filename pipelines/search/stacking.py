@@ -8,14 +8,16 @@ from scipy.optimize import minimize
 
 from pipelines.data.matrix import Selector
 from pipelines.data.training import Labels
-from pipelines.fitted.form import Values
+from pipelines.fitted.form import Values, softmax
 
 _PRIOR_SD_OF_ONE = 2.0
 """Of the root mean square log-odds that one model adds."""
 _LEAST_OF_ONE = 0.01
 """Above 0, so that a model which the rows do not favour still ranks people."""
-_PRIOR_SD_OF_A_SHARE = 0.5
-"""Of a calibrated member's weight. It spreads the weight over members that the rows cannot tell apart."""
+_PRIOR_SD_OF_A_SHARE = 0.25
+"""Of a calibrated member's weight about its credence. Few rows, or a weak signal, then leave the weight there."""
+_TEMPERATURE = 2.0
+"""Gains vary more than likelihoods of independent rows would, since every fold learns from the others' rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,19 +51,24 @@ class Jury:
         size = 2 * float(np.sqrt((departure**2).mean()))
         if size < 1e-9:
             return 1.0
-        return float(self._weights([departure / size], _PRIOR_SD_OF_ONE, _LEAST_OF_ONE)[0]) / size
+        return float(self._weights([departure / size], np.zeros(1), _PRIOR_SD_OF_ONE, _LEAST_OF_ONE)[0]) / size
 
     def shares(self, departures: Sequence[Values]) -> Values:
         """Weights from 0 up for several calibrated departures together."""
-        return self._weights(departures, _PRIOR_SD_OF_A_SHARE, 0)
+        return self._weights(departures, self.credences(departures), _PRIOR_SD_OF_A_SHARE, 0)
 
-    def _weights(self, departures: Sequence[Values], prior_sd: float, least: float) -> Values:
+    def credences(self, departures: Sequence[Values]) -> Values:
+        """How likely each calibrated departure is to be the best; they add up to 1."""
+        return softmax(np.array([[self.gain(departure) for departure in departures]]) / _TEMPERATURE)[0]
+
+    def _weights(self, departures: Sequence[Values], expected: Values, prior_sd: float, least: float) -> Values:
         stacked, truth = np.stack(departures, axis=-1), np.eye(self.plain.shape[1])[self.labels]
 
         def loss(weights: Values) -> tuple[float, Values]:
             logs = self.log_probabilities(stacked @ weights)
-            slopes = np.einsum("rc,rcm->m", np.exp(logs) - truth, stacked) + weights / prior_sd**2
-            return float(weights @ weights / prior_sd**2 / 2 - (logs * truth).sum()), slopes
+            surprise = (weights - expected) / prior_sd
+            slopes = np.einsum("rc,rcm->m", np.exp(logs) - truth, stacked) + surprise / prior_sd
+            return float(surprise @ surprise / 2 - (logs * truth).sum()), slopes
 
         count = len(departures)
         return minimize(loss, np.full(count, 1 / count), jac=True, method="L-BFGS-B", bounds=[(least, None)] * count).x
