@@ -1,6 +1,7 @@
 import io
 import zipfile
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -8,9 +9,12 @@ import pytest
 
 from pipelines.data.roles import Roles, assign_roles
 from pipelines.engines.h2o import keys
-from pipelines.engines.h2o.connection import Connection
+from pipelines.engines.h2o.connection import Connection, cloud_problem
+from pipelines.engines.h2o.publish import publish_network
+from pipelines.engines.h2o.weights import read_weights
 from pipelines.engines.h2o.workspace import open_workspace
 from pipelines.errors import EngineError
+from pipelines.fitted.network import Layer, Network
 from pipelines.fitting import fit_recipe
 from pipelines.learners.automl import AutoMl
 from pipelines.recipe import load_preset
@@ -124,6 +128,31 @@ def test_a_diverging_network_is_explained(training, h2o_address, keys_of):
     with pytest.raises(EngineError, match="diverged"):
         fit_recipe(baseline(adaptive_rate=False, rate=1e6, max_w2=3e38), training, runtime)
     assert keys_of(runtime) == []
+
+
+@pytest.mark.parametrize(("size", "lost"), [(1, False), (2, True)])
+def test_a_late_heartbeat_is_a_lost_node_only_if_there_are_others(size, lost, h2o_address):
+    with Connection(h2o_address()) as connection:
+        cloud = connection.call("GET /3/Cloud") | {"cloud_healthy": False, "cloud_size": size}
+    assert ("lost a node" in (cloud_problem(cloud, "there") or "")) == lost
+
+
+@pytest.mark.parametrize("sizes", [(1, 1, 2), (2, 126, 2, 3), (253, 1, 2), (128, 256, 127, 2)])
+def test_weights_of_any_size_are_read_from_the_binary_model(sizes, h2o_address):
+    random = np.random.default_rng(0)
+    layers = [
+        Layer(random.random((above, below), np.float32), random.random(above, np.float32), "rectifier")
+        for below, above in pairwise(sizes)
+    ]
+    with open_workspace(Runtime(h2o=h2o_address)) as workspace:
+        key = workspace.new_key()
+        publish_network(workspace, Network(tuple(layers)), np.zeros(sizes[0]), 0.5, key)
+        model = workspace.connection.send(f"GET /3/Models.fetch.bin/{key}").content
+    for layer, (weights, biases) in zip(layers, read_weights(model, sizes), strict=True):
+        np.testing.assert_array_equal(weights, layer.weights)
+        np.testing.assert_array_equal(biases, layer.biases)
+    with pytest.raises(EngineError, match="does not hold"):
+        read_weights(model, (*sizes, 2))
 
 
 def test_a_wrong_password_is_explained(h2o_address):

@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from pipelines.archive import load_model, save_model
 from pipelines.engines.h2o import automl, keys
-from pipelines.engines.h2o.connection import ACTIVE_STATES, Connection
+from pipelines.engines.h2o.connection import Connection
 from pipelines.engines.h2o.workspace import Workspace
 from pipelines.errors import EngineError
 from pipelines.fitted.form import apply_all
@@ -36,9 +36,9 @@ def leftovers(h2o_address):
 
     def present():
         with Connection(h2o_address()) as connection:
-            jobs = [
-                job["dest"]["name"] for job in connection.call("GET /3/Jobs")["jobs"] if job["status"] in ACTIVE_STATES
-            ]
+            jobs = [job["dest"]["name"] for job in connection.call("GET /3/Jobs")["jobs"]]
+            # Jobs for gains tables are named after nobody, and only a run that ends well clears them.
+            jobs = [name for name in jobs if "AutoML" in name or "genorisk" in name]
             grids = [grid["grid_id"]["name"] for grid in connection.call("GET /99/Grids")["grids"]]
             boards = [board["project_name"] for board in connection.call("GET /99/Leaderboards")["leaderboards"]]
             return {*connection.keys("Models"), *connection.keys("Frames"), *jobs, *grids, *boards}
@@ -64,6 +64,8 @@ def test_each_algorithm_gives_a_candidate_that_scores_from_its_archive(training,
         np.testing.assert_array_equal(loaded.probabilities, candidate.validation.probabilities)
         assert roc_auc_score(training.validation_labels, loaded.risk) > 0.7
     assert leftovers() == set()
+    with Connection(h2o_address()) as connection:
+        assert "Quantiles" not in [job["description"] for job in connection.call("GET /3/Jobs")["jobs"]]
 
 
 def test_three_classes_are_learned_and_no_forest_claims_certainty(h2o_address):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pipelines.data.training import Training
-from pipelines.engines.h2o.keys import LABEL_COLUMN, automl_key
+from pipelines.engines.h2o.keys import AUTOML_RUN, LABEL_COLUMN, automl_key, forget_jobs
 from pipelines.engines.h2o.mojo_reader import Mojo
 from pipelines.engines.h2o.workspace import Workspace
 from pipelines.errors import EngineError
@@ -36,7 +36,9 @@ _RANDOM_GRIDS = (
     ("GBM", "grid_1"),
     *(("DeepLearning", f"grid_{layers}") for layers in (1, 2, 3)),
 )
-_RUN = re.compile(r"_AutoML_\d+_\d+_\d+(_model)?")
+_RUN = re.compile(rf"_{AUTOML_RUN}(_model)?")
+_GAINS_TABLE = "Quantiles_model_"
+"""Every scoring leaves such a job, which AutoML has no setting against. No client polls them, whoever's they are."""
 _MESSAGE = "Running H2O AutoML"
 _LOOK_SECONDS = 0.25
 
@@ -86,6 +88,8 @@ def run_automl(
         forms[_named(key)] = form
     # This takes its models, grids and frame with it.
     workspace.remove(automl_key(frame))
+    run = re.findall(AUTOML_RUN, keys[0])[0]
+    forget_jobs(connection, lambda key: run in key or key.startswith((frame, _GAINS_TABLE)))
     runtime.report(1, _MESSAGE)
     return Harvest(forms, problems)
 

@@ -42,7 +42,8 @@ def cloud_problem(cloud: Mapping[str, Any], url: str) -> str | None:
     """Why the cluster that gave this answer to `GET /3/Cloud` cannot take work, if so."""
     if cloud["version"] != VERSION:
         return f"H2O at {url} is version {cloud['version']}; genorisk needs {VERSION}."
-    if not cloud["cloud_healthy"]:
+    # A lone node that answers is not lost, though under load it may be late with its own heartbeat.
+    if not cloud["cloud_healthy"] and cloud["cloud_size"] > 1:
         return f"The H2O cluster at {url} has lost a node; restart all of its nodes."
     if not (cloud["consensus"] and cloud["cloud_size"]):
         return f"The nodes of the H2O cluster at {url} have not yet agreed on its members."

@@ -10,11 +10,12 @@ from pipelines.engines.h2o.connection import ACTIVE_STATES, Connection, Refused
 from pipelines.runtime import H2OAddress
 
 LABEL_COLUMN = "label"
+AUTOML_RUN = r"AutoML_\d+_\d+_\d+"
 MODELS_KEPT_IN_FLOW = 24
 _WORKING = "genorisk_tmp_"
 _FINISHED = "genorisk_model_"
 _CANCEL_WAIT_SECONDS = 20
-_AUTOML_FRAME = re.compile(r"(?P<run>AutoML_\d+_\d+_\d+)_training_(?P<frame>.+)")
+_AUTOML_FRAME = re.compile(rf"(?P<run>{AUTOML_RUN})_training_(?P<frame>.+)")
 """AutoML names its jobs and models after its run. Only its copy of the training frame tells whose run that is."""
 
 

@@ -3,7 +3,7 @@
 import io
 import json
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -29,8 +29,14 @@ class Mojo:
         self._used = np.array([places[name] for name in columns.split()[: self._value("n_features")]])
 
     def form(self) -> Network | Trees:
-        readers = {"glm": self._glm, "deeplearning": self._network, "gbm": self._gbm, "xgboost": self._xgboost}
-        return self._forest() if self._info["algo"] == "drf" else readers[self._info["algo"]]()
+        readers: dict[str, Callable[[], Network | Trees]] = {
+            "glm": self._glm,
+            "deeplearning": self._network,
+            "gbm": self._gbm,
+            "xgboost": self._xgboost,
+            "drf": self._forest,
+        }
+        return readers[self._info["algo"]]()
 
     def _value(self, name: str) -> Any:
         return json.loads(self._info[name])
