@@ -215,6 +215,8 @@ def test_from_files_to_risks_and_into_flow(visit, service, cohort_files):
         press(page, "Score")
         scored = predictions_of(service, wait_for_success(page))
         assert rows_of(page, "Risks")[0][0] == max(scored, key=lambda row: float(row["risk"]))["sample"]
+        threshold = service.call("GET", f"/models/{job}").json()["threshold"]
+        expect(page.locator(".histogram")).to_contain_text(f"a case is called from {threshold:.3f}")
         photograph(page, "risks")
 
 

@@ -19,7 +19,7 @@ const ORDERS = [
   ["0", "As in the file"],
 ];
 
-export async function risksCards(address, job, model, signal) {
+export async function risksCards(address, job, signal) {
   const { header, rows: all } = await parseTsv(await getText(address, signal));
   const index = Object.fromEntries(header.map((name, at) => [name, at]));
   const trained = job.kind === "train";
@@ -30,8 +30,7 @@ export async function risksCards(address, job, model, signal) {
   const people = rows.map((row) => ({ row, value: Number.parseFloat(row[index[measure]]) }));
   const binary = !header.some((name) => name.startsWith("p_"));
   const who = trained ? `The ${counted(rows.length, "held-out sample")}.` : `${counted(rows.length, "sample")}.`;
-  // Folds have thresholds of their own, and a stated prevalence moves the model's.
-  const threshold = !trained && !job.request.prevalence && measure === "risk" ? model?.threshold : null;
+  const threshold = measure === "risk" ? job.result.summary.threshold : null;
   const shown = header.filter((name) => !(trained && name === "partition") && rows.some((row) => row[index[name]]));
   return [
     // They may cast doubt on every risk below.

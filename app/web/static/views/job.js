@@ -41,15 +41,15 @@ export async function jobView({ id, tab, signal }) {
       model && link(at("models", model.id), "Open the model", { class: "button" }),
       deletion,
     ),
-    await tabs(at("jobs", id), await partsOf(job, model, signal), tab),
+    await tabs(at("jobs", id), await partsOf(job, signal), tab),
   ];
 }
 
-async function partsOf(job, model, signal) {
+async function partsOf(job, signal) {
   const artifact = (name) => job.artifacts.includes(name) && url("jobs", job.id, "artifacts", name);
   const [report, predictions] = [artifact("report.html"), artifact("predictions.tsv")];
   const curves = await get(url("jobs", job.id, "curves"), signal);
-  const risks = predictions && { title: "Risks", render: () => risksCards(predictions, job, model, signal) };
+  const risks = predictions && { title: "Risks", render: () => risksCards(predictions, job, signal) };
   const results = { title: "Results", render: () => resultCards(job, artifact("metrics.json"), signal) };
   return {
     ...(job.kind === "predict" ? { risks, results } : { results, risks }),

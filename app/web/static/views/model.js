@@ -37,7 +37,9 @@ export async function modelView(address) {
         model.recipe && ["Recipe", model.recipe],
         [features, count(model.features)],
         ["Covariates", model.covariates.join(", ") || "None"],
-        model.binary ? ["Called a case from a risk of", fixed(model.threshold)] : ["Classes", model.classes.join(", ")],
+        // A published score, which has no recipe, may have no risk scale either.
+        model.binary && model.recipe && ["Called a case from a risk of", fixed(model.threshold)],
+        !model.binary && ["Classes", model.classes.join(", ")],
       ]),
     ),
     await tabs(at("models", id), parts, tab),
