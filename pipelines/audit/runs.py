@@ -13,6 +13,7 @@ from pipelines.audit.leak import Leak
 from pipelines.audit.permutation import permute_labels
 from pipelines.audit.relatives import LEFT_OUT, NEVER_TESTED, count_divided
 from pipelines.checked import SHARE_OF_A_JOB, Checked, check_subjects
+from pipelines.curves import under_heading
 from pipelines.data.features import FeatureKind
 from pipelines.data.roles import Subjects
 from pipelines.errors import InputError
@@ -156,14 +157,9 @@ def _runs(design: _Design, leak: Leak, permutations: int, runtime: Runtime) -> l
         subjects, splits = design.real() if number is None else design.permuted(number)
         name = ("LEAKY" if leaky else "honest") + ("" if number is None else f", permutation {number + 1}")
         part.report(0, f"Running the recipe: {name}")
-        on_epoch, recipe = part.on_epoch, leak.recipe
+        recipe = leak.recipe
         # A search that is cut short in some runs only would make them unlike the rest.
-        part = replace(
-            part,
-            flow_name=None,
-            asked_to_finish=lambda: False,
-            on_epoch=lambda curve, point: on_epoch(f"{name}: {curve}", point),
-        )
+        part = replace(under_heading(part, name), flow_name=None, asked_to_finish=lambda: False)
         if leaky:
             recipe = leak.recipe_for(subjects, splits[0].validation, design.seed, part.part(0, 0.2))
             part = part.part(0.2, 1)
