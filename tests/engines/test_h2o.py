@@ -101,8 +101,16 @@ def test_a_fixed_number_of_epochs_gives_one_history_row_each_as_it_trains(traini
     monkeypatch.setattr("pipelines.engines.h2o.workspace._WATCH_SECONDS", 0)
     live = []
     runtime = Runtime(h2o=h2o_address, on_epoch=lambda curve, row: live.append(row))
-    history = first_of(fit_recipe(baseline(epochs=12, patience=0), training, runtime)).history
+    history = first_of(
+        fit_recipe(
+            baseline(epochs=12, patience=0, l2=0, emphasis=0, epsilon=1e-5, dropout=0, input_dropout=0),
+            training,
+            runtime,
+        )
+    ).history
     assert live == history
+    losses = [row["validation_logloss"] for row in history]
+    assert min(losses) < losses[-1]
     assert [row["epoch"] for row in history] == list(range(1, 13))
     assert set(history[0]) == {"epoch", "training_logloss", "training_auc", "validation_logloss", "validation_auc"}
 

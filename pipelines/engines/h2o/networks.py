@@ -194,9 +194,10 @@ def _history(table: Mapping[str, Any] | None) -> list[Row]:
         return []
     columns = dict(zip((column["name"] for column in table["columns"]), table["data"], strict=True))
     names = [f"{rows}_{metric}" for rows in ("training", "validation") for metric in ("logloss", "auc")]
-    # The best epoch is listed again at the end; a value that H2O did not compute is the text "NaN".
+    # The best epoch is listed again under the last one's number, so the first row of each number is kept.
+    # A value that H2O did not compute is the text "NaN".
     by_epoch = {
         epoch: {name: columns[name][index] for name in names if name in columns and columns[name][index] != "NaN"}
-        for index, epoch in enumerate(columns["epochs"])
+        for index, epoch in reversed(list(enumerate(columns["epochs"])))
     }
     return [{"epoch": epoch, **metrics} for epoch, metrics in sorted(by_epoch.items()) if metrics]
