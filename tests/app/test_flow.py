@@ -39,7 +39,8 @@ def job_count(h2o):
 def test_an_imported_model_is_loaded_into_flow_once_and_leaves_with_its_deletion(service, trained, h2o, refused):
     archive = service.call("GET", f"/models/{trained['model']}/archive").content
     model, before = f"/models/{service.call('POST', '/models', content=archive).json()['id']}", listed(h2o)
-    loaded = service.call("POST", f"{model}/flow").json()
+    jobs_before, loaded = job_count(h2o), service.call("POST", f"{model}/flow").json()
+    assert job_count(h2o) <= jobs_before
     assert loaded["flow_url"] == service.call("GET", "/health").json()["flow_url"]
     assert service.call("POST", f"{model}/flow").json() == loaded
     assert listed(h2o) - before == {loaded["key"]}
