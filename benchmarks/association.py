@@ -23,11 +23,16 @@ from pipelines.threads import thread_count
 
 PARTS = ("plain", "covariates", "prune", "pca")
 OUT = WORK / "association"
+# Neither adds sex as a covariate on X, so that both fit the model that we do.
+PLAIN_SCANS = {
+    "plink1.9 --logistic": ("plink1.9", "--allow-no-sex --logistic no-x-sex"),
+    "plink2 --glm": ("plink2", "--glm allow-no-covars no-x-sex"),
+}
 
 
-def plink(program: str, prefix: Path, flags: str, *paths: Path) -> Measurement:
+def plink(program: str, prefix: Path, flags: str, *paths: Path, folder: Path = OUT) -> Measurement:
     return measure(
-        [program, "--bfile", prefix, "--threads", thread_count(), "--out", OUT / "peer", *flags.split(), *paths]
+        [program, "--bfile", prefix, "--threads", thread_count(), "--out", folder / "peer", *flags.split(), *paths]
     )
 
 
@@ -70,11 +75,7 @@ def main() -> None:
             "rescan of a fold, in memory": in_memory(lambda: scan(fold.cohort, fold.labels), repeats),
             "with selection and findings": in_memory(lambda: step.fit(training, Runtime()), repeats),
         }
-        # Neither adds sex as a covariate on X, so that all three fit the same model.
-        peers = {
-            "plink1.9 --logistic": plink("plink1.9", prefix, "--allow-no-sex --logistic no-x-sex"),
-            "plink2 --glm": plink("plink2", prefix, "--glm allow-no-covars no-x-sex"),
-        }
+        peers = {name: plink(program, prefix, flags) for name, (program, flags) in PLAIN_SCANS.items()}
         compare("Association without covariates", peers, runs)
 
     if "covariates" in options.parts:

@@ -3,11 +3,18 @@
 import argparse
 import json
 from math import comb
+from pathlib import Path
 
 from app.cli.console import print_table
 from benchmarks.measure import GENORISK, PAPER_SAMPLES, WORK, Command, cohort, compare, measure
 from pipelines.simulate.cohort import SimulatedFiles
 from pipelines.threads import thread_count
+
+BOOST = "plink1.9 --fast-epistasis boost"
+
+
+def boost_command(prefix: Path, threads: int, folder: Path) -> Command:
+    return [*BOOST.split(), "--bfile", prefix, "--allow-no-sex", "--threads", threads, "--out", folder / "boost"]
 
 
 def main() -> None:
@@ -31,11 +38,10 @@ def main() -> None:
     rates = []
     for missing in (0, 0.01):
         files = simulated(options.variants, missing)
-        boost = ["plink1.9", "--bfile", files.prefix, "--fast-epistasis", "boost", "--allow-no-sex"]
-        peer = measure([*boost, "--threads", options.threads, "--out", out / "boost"], repeats=options.repeats)
+        peer = measure(boost_command(files.prefix, options.threads, out), repeats=options.repeats)
         pairs = measure(ours(files, 2), repeats=options.repeats)
         title = f"All pairs of {options.variants:,} SNPs in {options.samples:,} samples, {missing:.0%} missing"
-        compare(title, {"plink1.9 --fast-epistasis boost": peer}, {"genorisk epistasis": pairs})
+        compare(title, {BOOST: peer}, {"genorisk epistasis": pairs})
         print("Seconds by stage:", json.loads((out / "epistasis.json").read_text())["seconds"])
         triples = measure(ours(simulated(options.triple_variants, missing), 3), repeats=options.repeats)
         rates += [

@@ -1,17 +1,21 @@
 """What every benchmark shares: timing whole processes, cached cohorts and the result table."""
 
 import os
-import subprocess
+import signal
 import sys
 import tempfile
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
 from app.cli.console import print_table
+from app.processes import TiedProcess
 from pipelines.simulate.cohort import SimulatedFiles, simulate_cohort
 from pipelines.simulate.settings import Simulation
 
@@ -19,14 +23,24 @@ WORK = Path(os.environ.get("GENORISK_BENCHMARK_DIR", Path(__file__).with_name("w
 GENORISK = str(Path(sys.executable).with_name("genorisk"))
 PAPER_SAMPLES, PAPER_VARIANTS = 1527, 1_927_820
 
+_SAMPLE_SECONDS, _SAMPLES_PER_CENSUS = 0.05, 10
+
 Command = Sequence[object]
+
+
+class Failed(Exception):
+    """What was measured did not succeed, so its time means nothing."""
+
+
+class TimedOut(BaseException):
+    """Not an `Exception`, which the interrupted code might catch."""
 
 
 @dataclass(frozen=True)
 class Measurement:
     seconds: float
     megabytes: float | None = None
-    """Peak resident memory of the process and its children, less mapped files; sampled every 50 ms."""
+    """Peak resident memory of the processes, less mapped files; sampled every 50 ms."""
 
 
 def cohort(**values: float) -> SimulatedFiles:
@@ -41,36 +55,78 @@ def cohort(**values: float) -> SimulatedFiles:
 
 def measure(*commands: Command, repeats: int = 1) -> Measurement:
     """Run the commands one after another; the median of `repeats` such runs."""
-    runs = []
-    for _ in range(repeats):
-        steps = [_run(command) for command in commands]
-        runs.append(Measurement(sum(step.seconds for step in steps), max(step.megabytes or 0 for step in steps)))
+    runs = [in_sequence([_run(command) for command in commands]) for _ in range(repeats)]
+    return median_of(runs)
+
+
+def in_sequence(steps: Collection[Measurement]) -> Measurement:
+    return Measurement(sum(step.seconds for step in steps), max(step.megabytes or 0 for step in steps))
+
+
+def median_of(runs: Sequence[Measurement]) -> Measurement:
     return sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]
 
 
 def _run(command: Command) -> Measurement:
+    words = [str(part) for part in command]
+    with tempfile.NamedTemporaryFile() as output:
+
+        def run() -> None:
+            with TiedProcess(words, Path(output.name), {}) as process:
+                # Unlike a wait with a timeout, this returns the moment that the process ends.
+                os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+                if status := process.exit_status():
+                    raise Failed(f"{words} exited with {status}:\n{output.read().decode(errors='replace')[-3000:]}")
+
+        return watch(run)
+
+
+def watch(work: Callable[[], object]) -> Measurement:
+    """The time of `work`, and the memory of all the processes that this one has started."""
     os.sync()  # or the writing of an earlier run's output would be charged to this one
-    with tempfile.TemporaryFile() as output:
+    done = threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        peak = pool.submit(_peak_bytes, done)
         started = time.perf_counter()
-        process = psutil.Popen([str(part) for part in command], stdout=output, stderr=subprocess.STDOUT)
-        peak, sampled = 0, 0.0
-        while process.poll() is None:
-            if time.perf_counter() - sampled > 0.05:
-                peak, sampled = max(peak, _private_bytes(process)), time.perf_counter()
-            time.sleep(0.005)
-        seconds = time.perf_counter() - started
-        if process.returncode:
-            output.seek(0)
-            raise SystemExit(f"{command} failed:\n{output.read().decode()[-3000:]}")
-    return Measurement(seconds, peak / 1e6)
+        try:
+            work()
+            seconds = time.perf_counter() - started
+        finally:
+            done.set()
+    return Measurement(seconds, peak.result() / 1e6 or None)
+
+
+def _peak_bytes(done: threading.Event) -> int:
+    peak = taken = 0
+    while not done.wait(_SAMPLE_SECONDS):
+        # Finding the children reads all of /proc, on the cores that they need.
+        if taken % _SAMPLES_PER_CENSUS == 0:
+            members = psutil.Process().children(recursive=True)
+        peak, taken = max(peak, sum(map(_private_bytes, members))), taken + 1
+    return peak
 
 
 def _private_bytes(process: psutil.Process) -> int:
+    with suppress(psutil.NoSuchProcess):
+        memory = process.memory_info()
+        return memory.rss - memory.shared
+    return 0
+
+
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    """Raises `TimedOut` in the block, whose unwinding ends the processes that it started."""
+
+    def give_up(number: int, frame: object) -> None:
+        raise TimedOut
+
+    handler = signal.signal(signal.SIGALRM, give_up)
+    outer = signal.setitimer(signal.ITIMER_REAL, seconds)
     try:
-        memories = [member.memory_info() for member in (process, *process.children(recursive=True))]
-    except psutil.NoSuchProcess:
-        return 0
-    return sum(memory.rss - memory.shared for memory in memories)
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, *outer)
+        signal.signal(signal.SIGALRM, handler)
 
 
 def compare(title: str, peers: dict[str, Measurement], ours: dict[str, Measurement]) -> None:

@@ -10,7 +10,17 @@ import json
 import tempfile
 from pathlib import Path
 
-from benchmarks.measure import GENORISK, PAPER_SAMPLES, PAPER_VARIANTS, Command, Measurement, cohort, compare, measure
+from benchmarks.measure import (
+    GENORISK,
+    PAPER_SAMPLES,
+    PAPER_VARIANTS,
+    Command,
+    Measurement,
+    cohort,
+    compare,
+    in_sequence,
+    measure,
+)
 from pipelines.threads import thread_count
 
 Stages = dict[str, list[Command]]
@@ -78,6 +88,14 @@ def write_removal_lists(results: Path, work: Path) -> None:
         (work / name).write_text("".join(f"{row['FID']} {row['IID']}\n" for row in rows))
 
 
+def time_stages(plink: Plink, results: Path, profile: str, samples: int, variants: int) -> dict[str, Measurement]:
+    """The fastest call of each stage. `results` are ours, for the samples to remove."""
+    write_removal_lists(results, plink.work)
+    middle = safe_stages(plink, samples, variants) if profile == "safe" else anderson_stages(plink, samples)
+    stages = all_stages(plink, middle)
+    return {stage: min(map(measure, calls), key=lambda run: run.seconds) for stage, calls in stages.items()}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--samples", type=int, default=PAPER_SAMPLES)
@@ -98,15 +116,8 @@ def main() -> None:
             seconds = json.loads((work / "ours" / "qc.json").read_text())["seconds"]
             peers = {}
             if not options.no_peers:
-                write_removal_lists(work / "ours", work)
-                plink = Plink(data, work, options.threads)
-                middle = safe_stages(plink, samples, variants) if profile == "safe" else anderson_stages(plink, samples)
-                stages = {
-                    stage: min(map(measure, calls), key=lambda run: run.seconds)
-                    for stage, calls in all_stages(plink, middle).items()
-                }
-                peak = max(run.megabytes or 0 for run in stages.values())
-                peers["PLINK"] = Measurement(sum(run.seconds for run in stages.values()), peak)
+                stages = time_stages(Plink(data, work, options.threads), work / "ours", profile, samples, variants)
+                peers["PLINK"] = in_sequence(stages.values())
             compare(f"qc --profile {profile}, {samples:,} x {variants:,}", peers, {"genorisk": ours})
             print("genorisk:", ", ".join(f"{stage} {value:.2f}" for stage, value in seconds.items()))
             if peers:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measure import GENORISK, cohort, compare, measure
+from benchmarks.measure import GENORISK, Command, cohort, compare, measure
 from pipelines.archive import save_model
 from pipelines.data.cohort import Cohort
 from pipelines.data.training import CASE_CONTROL
@@ -42,14 +42,19 @@ def random_model(training: Cohort, size: int) -> Model:
     return remember_training(Model("random", chosen.features, means, (), forms, CASE_CONTROL), training, 0)
 
 
-def compare_commands(model: Model, data: Path, work: Path, threads: int, repeats: int) -> None:
-    save_model(model, work / "model.zip")
+def score_command(model: Model, data: Path, work: Path, threads: int) -> Command:
+    """Also writes the files that PLINK needs in place of the model."""
     write_pgs(model, work / "score.txt")
     variants = model.features.table
     frequencies = {"#ID": variants["id"], "REF": variants["other_allele"], "ALT": variants["counted_allele"]}
     write_tsv(work / "training.afreq", {**frequencies, "ALT_FREQS": model.means / 2})
-    peer = ["plink2", "--bfile", data, "--read-freq", work / "training.afreq", "--threads", threads]
-    peer += ["--score", work / "score.txt", 1, 4, 6, "cols=scoresums", "--out", work / "plink"]
+    reading = ["plink2", "--bfile", data, "--read-freq", work / "training.afreq", "--threads", threads]
+    return [*reading, "--score", work / "score.txt", 1, 4, 6, "cols=scoresums", "--out", work / "plink"]
+
+
+def compare_commands(model: Model, data: Path, work: Path, threads: int, repeats: int) -> None:
+    save_model(model, work / "model.zip")
+    peer = score_command(model, data, work, threads)
     ours = [GENORISK, "predict", work / "model.zip", data, "--out", work / "ours"]
     ours += ["--threads", threads] if threads != thread_count() else []
     measure(ours)  # compiles any kernel and brings the file into memory

@@ -12,7 +12,7 @@ import pipelines.tasks
 from app.cli.console import printable
 from pipelines.errors import EngineError, InputError
 
-_SHORT_NAMES = {"train": "run", "association": "assoc"}
+SHORT_NAMES = {"train": "run", "association": "assoc"}
 
 
 class _Commands(click.Group):
@@ -20,7 +20,7 @@ class _Commands(click.Group):
 
     def _modules(self) -> dict[str, str]:
         return {
-            _SHORT_NAMES.get(module.name, module.name): f"{package.__name__}.{module.name}"
+            SHORT_NAMES.get(module.name, module.name): f"{package.__name__}.{module.name}"
             for package in (pipelines.tasks, app.commands)
             for module in pkgutil.iter_modules(package.__path__)
             if not module.name.endswith("task")
