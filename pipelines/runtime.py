@@ -48,6 +48,9 @@ class StageKeeper(Protocol):
     def run(self, runtime: "Runtime", name: str, work: Callable[[T, "Runtime"], R], items: Sequence[T]) -> list[R]:
         """As `runtime.side_by_side`, but an item's result may come from an earlier attempt or another machine."""
 
+    def has_begun(self, path: tuple[str, ...], *, now: bool) -> bool:
+        """Whether this or an earlier attempt began the work at `path`. With `now`, this one does."""
+
 
 @dataclass(frozen=True)
 class Runtime:
@@ -64,7 +67,7 @@ class Runtime:
     on_epoch: Callable[[str, Row], None] = lambda curve, point: None
     """Gets a network's name and each row of its history as it is trained."""
     asked_to_finish: Callable[[], bool] = lambda: False
-    """Whether the user wants the best result so far. A search then starts nothing new."""
+    """Whether the user wants the best result so far. Before starting new work, ask `may_begin`."""
     keeper: StageKeeper | None = None
     path: tuple[str, ...] = ()
     """Names this piece of the job, alike in every attempt."""
@@ -123,6 +126,11 @@ class Runtime:
         """What a runtime that is sent elsewhere must exchange for that process's own."""
         names = ("on_progress", "h2o", "job", "on_epoch", "asked_to_finish", "keeper", "_shared")
         return {name: getattr(self, name) for name in names}
+
+    def may_begin(self, name: str) -> bool:
+        """No once asked to finish, except for work that an earlier attempt began: it is part of the best so far."""
+        wanted = not self.asked_to_finish()
+        return self.keeper.has_begun(self.parts(f"begin {name}", 1)[0].path, now=wanted) if self.keeper else wanted
 
     def stage(self, name: str, work: Callable[["Runtime"], R]) -> R:
         """Work whose result need not be found again if the job is interrupted later."""

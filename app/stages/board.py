@@ -43,6 +43,11 @@ class Stage:
         return self.folder / "result"
 
     @property
+    def begun(self) -> Path:
+        """Unlike the result, it holds for any version of the code."""
+        return self.work / "begun" / hashlib.sha256("/".join(self.path).encode()).hexdigest()
+
+    @property
     def is_claimed(self) -> bool:
         return (self.folder / "claim").exists()
 

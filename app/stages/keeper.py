@@ -95,6 +95,13 @@ class Keeper:
                     time.sleep(_PAUSE_SECONDS)
         return [results[index] for index in range(len(items))]
 
+    def has_begun(self, path: tuple[str, ...], *, now: bool) -> bool:
+        mark = Stage(self._shift.work, path).begun
+        if now:
+            mark.parent.mkdir(exist_ok=True)
+            mark.touch()
+        return mark.exists()
+
     def help_until_idle(self) -> None:
         needed_at = time.monotonic()
         while time.monotonic() < needed_at + _LINGER_SECONDS:

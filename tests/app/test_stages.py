@@ -105,6 +105,16 @@ def test_an_interrupted_job_redoes_only_its_unfinished_stages(shift):
     assert progress == sorted(progress) and progress[-1] >= 1 / 3
 
 
+def test_a_job_resumed_after_being_asked_to_finish_keeps_what_it_had_begun(shift):
+    def job(runtime, names):
+        return runtime.side_by_side(lambda own, part: list(filter(part.may_begin, own)), names)
+
+    with shift("a") as runtime:
+        assert job(runtime, ["ab", "a"]) == [["a", "b"], ["a"]]
+    with shift("b", asked_to_finish=lambda: True) as runtime:
+        assert job(runtime, ["abc", "abc"]) == [["a", "b"], ["a"]]
+
+
 def test_stages_of_one_name_are_never_mistaken_for_each_other(shift):
     def job(runtime):
         def twice(outer, part):
