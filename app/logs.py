@@ -61,12 +61,16 @@ def _level(settings: HttpSettings) -> int:
 
 
 def _without_error_messages(logger: WrappedLogger, method: str, event: EventDict) -> EventDict:
-    """An error's message quotes the value that caused it. Its type and frames are enough to find the fault."""
     given = event.pop("exc_info", None)
     error = given if isinstance(given, BaseException) else given[1] if isinstance(given, tuple) else sys.exception()
     if given and error:
-        event["exception"] = "\n".join(_describe(error))
+        event["exception"] = trace_of(error)
     return event
+
+
+def trace_of(error: BaseException) -> str:
+    """An error's message quotes the value that caused it. Its type and frames are enough to find the fault."""
+    return "\n".join(_describe(error))
 
 
 def _describe(error: BaseException, depth: int = 0) -> Iterator[str]:

@@ -35,6 +35,9 @@ _WARM_UP = (
 class Failure(Exception):
     """The work raised something other than the errors meant for users."""
 
+    trace: str | None = None
+    """Where it was raised, without the values that its message may quote."""
+
 
 @dataclass(frozen=True)
 class Order:
@@ -84,10 +87,10 @@ def main() -> None:
     limit_threads(order.threads)
     parent = _Parent(channel)
     try:
-        if order.log:
-            with order.log.open("ab") as log:
-                os.dup2(log.fileno(), 1)
-                os.dup2(log.fileno(), 2)
+        # Warnings and tracebacks quote the data, so they never go to the service's own log.
+        with (order.log or Path(os.devnull)).open("ab") as log:
+            os.dup2(log.fileno(), 1)
+            os.dup2(log.fileno(), 2)
         parent.send("returned", order.work(Runtime(parent.report, parent.h2o, order.job)))
     except (InputError, EngineError) as error:
         parent.send("raised", (InputError if isinstance(error, InputError) else EngineError)(str(error)))
@@ -103,4 +106,12 @@ def main() -> None:
         if isinstance(error, OSError) and error.errno:
             parent.send("raised", OSError(error.errno, error.strerror))
         else:
-            parent.send("raised", Failure(f"{type(error).__name__}: {error}"))
+            parent.send("raised", _crash(error))
+
+
+def _crash(error: Exception) -> Failure:
+    from app.logs import trace_of
+
+    failure = Failure(f"{type(error).__name__}: {error}")
+    failure.trace = trace_of(error)
+    return failure

@@ -10,7 +10,9 @@ from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any, TypeVar
 
-from app.children.child import Order
+import structlog
+
+from app.children.child import Failure, Order
 from app.children.sweeper import Sweeper
 from app.h2o_cluster import Cluster
 from app.home import Home
@@ -23,6 +25,8 @@ Watch = Callable[[float, str], None]
 
 _WATCH_SECONDS = 0.1
 _GRACE_SECONDS = 10
+
+logger = structlog.get_logger(__name__)
 
 
 class Interrupted(Exception):
@@ -134,6 +138,8 @@ class Children:
                 return value
             if what == "raised":
                 error, failed_at = value, time.monotonic()
+                if isinstance(error, Failure) and error.trace:
+                    logger.error("work crashed", exception=error.trace)
             status = self._cluster.status()
             if child.h2o_generation not in (None, status.generation):
                 raise Interrupted(status.problem or "H2O was lost.")

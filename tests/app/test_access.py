@@ -3,6 +3,8 @@ import logging
 import shutil
 import socket
 import time
+from contextlib import closing
+from operator import attrgetter
 
 import httpx
 import pandas as pd
@@ -11,7 +13,11 @@ from fastapi import Request
 from playwright.sync_api import sync_playwright
 from prometheus_client.parser import text_string_to_metric_families
 
+from app.children.child import Failure
+from app.children.parent import Children
 from app.client import local_service
+from app.h2o_cluster import open_cluster
+from app.home import Home
 from app.http.tokens import SESSION_SECONDS, Tokens
 from app.logs import set_up_logging
 from app.server import listen, refuse_open_access
@@ -218,3 +224,18 @@ def test_a_logged_error_keeps_its_place_and_loses_its_values(capsys, monkeypatch
     assert line["event"] == "postgresql://lab:***@db/genorisk, ***, ***"
     assert "Private" not in line["exception"]
     assert all(word in line["exception"] for word in ("KeyError", "ValueError", "test_a_logged_error"))
+
+
+def test_a_crash_in_a_requests_child_is_logged_without_its_values(capfd, monkeypatch, tmp_path):
+    monkeypatch.setattr(logging.root, "handlers", [])
+    set_up_logging(settings := AppSettings.load(java=tmp_path / "no-java"))
+    (home := Home(tmp_path, "seat")).scratch.mkdir(parents=True)
+    with (
+        open_cluster(settings, home.scratch) as cluster,
+        closing(Children(home, cluster, 1, has_flow=False)) as children,
+        pytest.raises(Failure, match="Private-1"),
+    ):
+        children.run(attrgetter("Private-1"), "job", more_may_come=False)
+    logged = capfd.readouterr().err
+    assert "Private" not in logged
+    assert json.loads(logged)["exception"].startswith("AttributeError\n  app.children.child:")
