@@ -39,6 +39,10 @@ def new_id() -> str:
     return secrets.token_hex(8)
 
 
+def is_id(text: str) -> bool:
+    return re.fullmatch("[0-9a-f]{16}", text) is not None
+
+
 def now() -> datetime:
     return datetime.now(UTC)
 
@@ -86,7 +90,7 @@ class Record(Base):
 
     @classmethod
     def find(cls, session: Session, id: str) -> Self:
-        record = session.get(cls, id) if re.fullmatch("[0-9a-f]{16}", id) else None
+        record = session.get(cls, id) if is_id(id) else None
         if record is None:
             plural = cls.__tablename__
             raise NotFound(f"There is no {plural.removesuffix('s')} {id[:80]!r}. GET /v1/{plural} lists them.")

@@ -1,5 +1,6 @@
 """The data folder, which the API and its workers share."""
 
+import errno
 import fcntl
 import itertools
 import os
@@ -139,14 +140,22 @@ def append_to_log(path: Path, line: str) -> None:
         log.write(f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} {line}\n")
 
 
+def means_a_full_disk(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
 def flush_to_disk(folder: Path) -> None:
     """So that after a power cut, no record points at files that were never written."""
     for path in (*folder.rglob("*"), folder):
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        _flush(path)
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def move_into_place(draft: Path, place: Path) -> None:
@@ -161,3 +170,5 @@ def move_into_place(draft: Path, place: Path) -> None:
             return
         place.rename(draft.with_name(f"replaced-{draft.name}"))
     draft.rename(place)
+    # The database may be on another disk, and its commit must not outlast the rename.
+    _flush(place.parent)

@@ -1,6 +1,5 @@
 """Making, opening and deleting datasets."""
 
-import errno
 import shutil
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
@@ -16,7 +15,7 @@ from app.datasets.paths import under_root
 from app.datasets.schemas import DatasetFromPath, DatasetOptions
 from app.db import DatasetRecord, JobRecord, new_id
 from app.h2o_keys import clear_uploads
-from app.home import move_into_place
+from app.home import means_a_full_disk, move_into_place
 from pipelines.data.dataset import Dataset
 from pipelines.errors import InputError, some_of
 from pipelines.formats.load import read_dataset, read_upload
@@ -48,7 +47,7 @@ def _create(context: Context, read: Callable[[], Dataset], files: Sequence[Path]
             # In a child, so that no damaged file can take the service down with a native reader.
             summary = context.children.run(partial(convert_dataset, read, draft / "dataset"), id)
         except (Failure, Interrupted, OSError) as error:
-            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            if means_a_full_disk(error):
                 raise
             raise InputError(f"{some_of(names)} could not be read; check the files for damage. {error}") from None
         record = DatasetRecord(id=id, name=name or files[0].stem, files=names, summary=summary)

@@ -1,7 +1,6 @@
 """Counting, timing and logging requests, by route template: an actual path or query is the user's text."""
 
 import logging
-import re
 import time
 
 import structlog
@@ -10,8 +9,9 @@ from prometheus_client import CollectorRegistry, Counter, Histogram
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from app.db import is_id
+
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
-_ID = re.compile("[0-9a-f]{16}")
 
 logger = structlog.get_logger(__name__)
 
@@ -59,7 +59,7 @@ class Observer:
             method=method,
             route=route,
             status=status,
-            id=id if status < 400 and _ID.fullmatch(id) else None,
+            id=id if status < 400 and is_id(id) else None,
             client=scope["client"][0] if scope.get("client") else None,
             milliseconds=round(seconds * 1000, 1),
         )

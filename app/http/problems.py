@@ -1,6 +1,5 @@
 """Every failure is answered as `{"detail": "one message"}`."""
 
-import errno
 import logging
 from collections.abc import Mapping
 from typing import Any
@@ -12,6 +11,7 @@ from starlette.requests import ClientDisconnect
 
 from app.children.parent import Interrupted
 from app.errors import Refusal
+from app.home import means_a_full_disk
 from app.http.schemas import Problem
 from pipelines.errors import EngineError, InputError
 
@@ -47,7 +47,7 @@ async def _answer(request: Request, error: Exception) -> JSONResponse:
             return problem(400, "The request was cut off.")
         case EngineError() | Interrupted():
             return problem(503, str(error))
-        case OSError(errno=errno.ENOSPC | errno.EDQUOT):
+        case OSError() if means_a_full_disk(error):
             return problem(507, "The service's disk is full. Delete datasets or jobs that are no longer needed.")
         case OSError():
             logger.error("A request failed", exc_info=error)

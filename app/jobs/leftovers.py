@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from app.children.shifts import Shift, all_shifts, entries, shifts_in
 from app.children.sweeper import Sweeper
-from app.db import UNFINISHED, Database, DatasetRecord, JobRecord, ModelRecord, WorkerRecord
+from app.db import UNFINISHED, Database, DatasetRecord, JobRecord, ModelRecord, WorkerRecord, is_id
 from app.home import Home
 
 
@@ -20,10 +20,12 @@ class Leftovers:
         with self._database.reading() as session:
             workers = set(session.scalars(sa.select(WorkerRecord.id)))
         for shift in shifts:
-            if shift.worker not in workers:
+            if is_id(shift.job) and shift.worker not in workers:
                 self.clear_shift(shift)
         for work in entries(self._home.work):
-            self.clear_job_if_ended(work.name)
+            # A user may have had a folder of that name before it held ours.
+            if is_id(work.name):
+                self.clear_job_if_ended(work.name)
         self._home.clear_vacant_scratch()
 
     def clear_shift(self, shift: Shift) -> None:

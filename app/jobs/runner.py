@@ -4,7 +4,6 @@ A job can be delivered more than once, and a worker that was given up for dead c
 record first checks that the attempt still owns it.
 """
 
-import errno
 import json
 import threading
 from collections.abc import Callable, Iterator
@@ -21,7 +20,7 @@ from app.children.parent import Children, Interrupted, ShuttingDown
 from app.children.shifts import Shift
 from app.children.work import Assignment, Outputs, run_task
 from app.db import Database, DatabaseUnavailable, DatasetRecord, JobRecord, ModelRecord, now
-from app.home import Home, move_into_place
+from app.home import Home, means_a_full_disk, move_into_place
 from app.jobs.kinds import task_of
 from app.jobs.leftovers import Leftovers
 from app.jobs.roster import Roster
@@ -210,6 +209,6 @@ class Runner:
 
 
 def _explained(error: Exception) -> str:
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+    if means_a_full_disk(error):
         return "The disk of the data folder is full. Free some space and submit the job again."
     return str(error)

@@ -16,6 +16,7 @@ from alembic.migration import MigrationContext
 from app.db import Base, Database, DatasetRecord, JobRecord, new_id, now
 from app.home import open_home
 from app.installation import open_database, postgresql_url
+from app.jobs.kinds import task_of
 from app.jobs.settings import JobSettings
 from pipelines.errors import InputError
 from pipelines.formats.store import save_dataset
@@ -39,7 +40,7 @@ def opened(folder, **settings):
         yield database
 
 
-def write_first_version(home, dataset):
+def write_first_version(home, dataset, **request):
     """A folder as the single-process service left it when killed. Returns the ids of its jobs by state."""
     save_dataset(dataset, home / "datasets" / (dataset_id := new_id()))
     (home / "genorisk-scratch" / "tmpupload").mkdir(parents=True)
@@ -51,10 +52,10 @@ def write_first_version(home, dataset):
         tables.reflect(connection := config.attributes["connection"])
         row = {"id": dataset_id, "created_at": now(), "name": "old", "files": ["a.bed"], "summary": dataset.summary()}
         connection.execute(tables.tables["datasets"].insert(), row)
-        request = {"kind": "association", "dataset": dataset_id}
+        ids = {"kind": request.get("kind", "association"), "dataset": dataset_id}
         for state, id in jobs.items():
-            row = {"id": id, "created_at": now(), "state": state, "attempts": int(state != "queued"), **request}
-            row |= {"request": request, "progress": 0, "message": "", "artifacts": []}
+            row = {"id": id, "created_at": now(), "state": state, "attempts": int(state != "queued"), **ids}
+            row |= {"request": request | ids, "progress": 0, "message": "", "artifacts": []}
             connection.execute(tables.tables["jobs"].insert(), row)
     engine.dispose()
     return jobs
@@ -62,6 +63,10 @@ def write_first_version(home, dataset):
 
 def test_the_first_versions_folder_opens_whole_on_either_database(settings, start_service, small_dataset, tmp_path):
     jobs = write_first_version(tmp_path, small_dataset)
+    own = [tmp_path / folder / "notes" / "mine.txt" for folder in ("genorisk-work", "datasets")]
+    for path in own:
+        path.parent.mkdir(parents=True)
+        path.touch()
     with start_service(tmp_path, java=tmp_path / "absent", **settings) as service:
         assert [dataset["name"] for dataset in service.call("GET", "/datasets").json()] == ["old"]
         found = {state: service.follow(id) for state, id in jobs.items()}
@@ -70,8 +75,18 @@ def test_the_first_versions_folder_opens_whole_on_either_database(settings, star
             "running": ("succeeded", 2),
             "queued": ("succeeded", 1),
         }
-    assert not (tmp_path / "genorisk-scratch" / "tmpupload").exists()
+    assert all(path.exists() for path in own) and not (tmp_path / "genorisk-scratch" / "tmpupload").exists()
     assert (tmp_path / "genorisk-before-postgresql.sqlite").exists() == bool(settings)
+
+
+@pytest.mark.parametrize(
+    ("sent", "recipe"), [({"set": {"classifier.epochs": 2}}, "preterm"), ({"recipe": "linear"}, "linear")]
+)
+def test_a_job_of_the_first_version_keeps_the_recipe_that_it_was_accepted_with(small_dataset, tmp_path, sent, recipe):
+    jobs = write_first_version(tmp_path, small_dataset, kind="train", **sent)
+    with opened(tmp_path) as database, database.reading() as session:
+        for state in ("queued", "running"):
+            assert task_of(JobRecord.find(session, jobs[state]).request).resolved_recipe().name == recipe
 
 
 def test_racing_migrations_make_the_tables_that_the_code_expects(settings, tmp_path):

@@ -24,3 +24,12 @@ def upgrade() -> None:
     op.add_column("jobs", sa.Column("shift", sa.String))
     op.add_column("jobs", sa.Column("finishing", sa.Boolean, nullable=False, server_default=sa.false()))
     op.add_column("jobs", sa.Column("refused", sa.Boolean, nullable=False, server_default=sa.false()))
+    _name_the_former_default_recipe()
+
+
+def _name_the_former_default_recipe() -> None:
+    """A job that was accepted without a recipe was checked against `preterm`, and its `set` has that recipe's keys."""
+    jobs = sa.table("jobs", sa.column("id"), sa.column("kind"), sa.column("state"), sa.column("request", sa.JSON))
+    unfinished = sa.select(jobs).where(jobs.c.kind == "train", jobs.c.state.in_(("queued", "running")))
+    for job in op.get_bind().execute(unfinished).all():
+        op.execute(jobs.update().where(jobs.c.id == job.id).values(request={"recipe": "preterm"} | job.request))
