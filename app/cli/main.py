@@ -1,15 +1,17 @@
 """The entry point. A command's modules are imported only when it is asked for."""
 
+import ast
 import importlib
+import importlib.util
 import pkgutil
 import signal
 import sys
+from pathlib import Path
 
 import click
 
 import app.commands
 import pipelines.tasks
-from app.cli.console import printable
 from pipelines.errors import EngineError, InputError
 
 SHORT_NAMES = {"train": "run", "association": "assoc"}
@@ -29,6 +31,10 @@ class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(self._modules())
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        outlines = [click.Command(name, help=_description(name, module)) for name, module in self._modules().items()]
+        click.Group(commands=outlines).format_commands(ctx, formatter)
+
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self._modules():
             return None
@@ -40,6 +46,17 @@ class _Commands(click.Group):
         from pipelines.tasks.task import Task
 
         return task_command(cmd_name, subclasses_in(module, Task)[0])
+
+
+def _description(command: str, module: str) -> str | None:
+    """The docstring of the command's function or task, from its source: importing them all takes half a second."""
+    spec = importlib.util.find_spec(module)
+    assert spec and spec.origin
+    return next(
+        ast.get_docstring(node)
+        for node in ast.parse(Path(spec.origin).read_bytes()).body
+        if isinstance(node, ast.FunctionDef | ast.ClassDef) and (node.name == command or node.name.endswith("Task"))
+    )
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -54,5 +71,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         commands(arguments, prog_name="genorisk")
     except (InputError, EngineError, OSError) as error:
+        from app.cli.console import printable
+
         click.echo(f"Error: {printable(str(error))}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)

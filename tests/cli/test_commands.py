@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from app.cli.main import commands
+
 METRICS = {"sensitivity", "specificity", "gini", "logloss", "auc", "mse", "accuracy", "precision", "f1", "mcc"}
 
 
@@ -122,12 +124,22 @@ def test_a_failed_run_leaves_earlier_results_whole(genorisk, small_files, tmp_pa
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
-def test_help_imports_no_engine_kernel_or_plotting():
+def test_help_describes_each_command_as_it_does_itself_and_imports_none():
     done = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "app", "--help"], capture_output=True, text=True, check=True
     )
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert {"run", "qc", "assoc", "epistasis", "predict", "simulate", "serve"} <= set(done.stdout.split())
+    listed = dict(line.split(maxsplit=1) for line in done.stdout.partition("Commands:\n")[2].splitlines())
+    assert {"run", "qc", "assoc", "epistasis", "predict", "simulate", "serve"} <= set(listed)
+    for name, description in listed.items():
+        assert commands.get_command(None, name).help.startswith(description.removesuffix("..."))
+    assert "pydantic" not in done.stderr
+
+
+def test_the_help_of_commands_imports_no_engine_kernel_or_plotting():
+    script = "import sys; from app.cli.main import commands as c\n"
+    script += "for name in c.list_commands(None): c.get_command(None, name)\nprint(*sys.modules)"
+    imported = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert "pipelines.tasks.train" in imported
     assert not imported & {"h2o", "torch", "numba", "matplotlib", "pandas", "sklearn", "dbos", "fastapi"}
 
 
