@@ -3,7 +3,7 @@
 import numpy as np
 
 from pipelines.report.html import Picture
-from pipelines.report.scatter import Scatter, Ticks, as_svg, round_ticks
+from pipelines.report.scatter import Guide, Scatter, Series, Ticks, as_picture, round_ticks
 from pipelines.stats.plot_points import UNPLACED, PlotPoints
 
 _COLOURS = "#27537f", "#7fa8cc"
@@ -11,7 +11,7 @@ _HEIGHT_LABEL = "\N{MINUS SIGN}log10 p"
 
 
 def plots_of(points: PlotPoints) -> list[Picture]:
-    return [Picture(plot.caption, "svg+xml", as_svg(plot).encode()) for plot in (_manhattan(points), _qq(points))]
+    return [as_picture(_manhattan(points)), as_picture(_qq(points))]
 
 
 def _manhattan(points: PlotPoints) -> Scatter:
@@ -29,8 +29,8 @@ def _manhattan(points: PlotPoints) -> Scatter:
     x = starts[rank] + (points.positions - firsts[rank]) * stretch[rank]
     return Scatter(
         "Manhattan plot. The dashed line is the Bonferroni threshold; weak results are thinned.",
-        [(colour, x[rank % 2 == side], points.heights[rank % 2 == side]) for side, colour in enumerate(_COLOURS)],
-        ((0, points.bonferroni), (end, points.bonferroni)),
+        [Series(colour, x[rank % 2 == side], points.heights[rank % 2 == side]) for side, colour in enumerate(_COLOURS)],
+        [Guide((0, points.bonferroni), (end, points.bonferroni))],
         (end, 1.05 * max(points.heights.max(), points.bonferroni)),
         ("Place in the file" if names == [UNPLACED] else "Chromosome", _HEIGHT_LABEL),
         [] if names == [UNPLACED] else _legible(list(zip((starts + spans / 2).tolist(), names, strict=True)), end),
@@ -53,8 +53,8 @@ def _qq(points: PlotPoints) -> Scatter:
     end = 1.05 * float(points.expected.max())
     return Scatter(
         "QQ plot. Without association or bias, points follow the dashed line.",
-        [(_COLOURS[0], points.expected, points.observed)],
-        ((0, 0), (end, end)),
+        [Series(_COLOURS[0], points.expected, points.observed)],
+        [Guide((0, 0), (end, end))],
         (end, max(1.05 * points.observed.max(), end)),
         (f"Expected {_HEIGHT_LABEL}", f"Observed {_HEIGHT_LABEL}"),
         round_ticks(end),

@@ -1,93 +1,94 @@
-"""The charts of quality control. They show samples and pairs, so the number of variants costs nothing."""
+"""The plots of quality control. They are made without matplotlib, which would be a quarter of a small job."""
 
-from collections.abc import Iterator
-from typing import cast
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
 from pipelines.data.cohort import FEMALE, MALE
 from pipelines.qc.ledger import Ledger
+from pipelines.qc.relatives import Relatives
 from pipelines.qc.samples import Inspection
-from pipelines.report.page import Chart, charts_for, new_figure
-from pipelines.stats.sample_stats import evenly_spaced
+from pipelines.report.html import Picture
+from pipelines.report.scatter import GUIDE_COLOUR, Floats, Guide, Scatter, Series, as_picture, round_ticks
 
-_MOST_POINTS = 20_000
+_WIDTH = 460
+_BLUE, _ORANGE, _GREY = "#27537f", "#e08a1e", "#737373"
 _DEGREES = {"duplicate": 0.354, "first degree": 0.177, "second degree": 0.0884}
+_SEXES = (FEMALE, "female", _BLUE), (MALE, "male", _ORANGE), (0, "not recorded", _GREY)
 
 
-@charts_for.register
-def _sample_charts(inspection: Inspection) -> list[Chart]:
-    return list(_charts(inspection))
+def plots_of(inspection: Inspection) -> list[Picture]:
+    return [as_picture(plot) for plot in _plots(inspection)]
 
 
-def _charts(inspection: Inspection) -> Iterator[Chart]:
+def _plots(inspection: Inspection) -> Iterator[Scatter]:
     ledger = inspection.ledger
     if "missing" in ledger.statistics:
-        axes = _scatter(
-            ledger, {"missing": "share of calls missing", "heterozygosity": "heterozygosity"}, "mind", "het"
-        )
-        yield _chart("Missing calls against heterozygosity", axes)
+        labels = {"missing": "share of calls missing", "heterozygosity": "heterozygosity"}
+        yield _statistics("Missing calls against heterozygosity", ledger, labels, "mind", "het")
     if "sex_f" in ledger.statistics:
-        yield _chart("X-chromosome F by recorded sex", _sex_histogram(ledger))
-    if inspection.relatives is not None and len(pairs := inspection.relatives.pairs):
-        axes = _new_axes("share of opposite homozygotes (IBS0)", "KING-robust kinship")
-        shown = evenly_spaced(np.argsort(-pairs.kinship), _MOST_POINTS)
-        shown = np.union1d(shown, np.flatnonzero(inspection.relatives.duplicates)[:_MOST_POINTS])
-        _points(axes, pairs.ibs0[shown], pairs.kinship[shown], "C0")
-        for degree, lowest in _DEGREES.items():
-            axes.axhline(lowest, color="0.6", linestyle=":", linewidth=1)
-            axes.text(1, lowest, degree, transform=axes.get_yaxis_transform(), ha="right", va="bottom", color="0.4")
-        yield _chart(f"The {len(pairs):,} related pairs. Parents and children lie at the left edge", axes)
+        yield _sex_histogram(ledger)
+    if inspection.relatives is not None and len(inspection.relatives.pairs):
+        yield _related_pairs(inspection.relatives)
     if "pc2" in ledger.statistics:
-        yield _chart("Ancestry components", _scatter(ledger, {"pc1": "PC1", "pc2": "PC2"}, "pca"))
+        yield _statistics("Ancestry components", ledger, {"pc1": "PC1", "pc2": "PC2"}, "pca")
 
 
-def _new_axes(x_label: str, y_label: str) -> Axes:
-    figure = new_figure()
-    # Fixed margins: working them out would draw each figure twice.
-    figure.set_layout_engine("none")
-    axes = figure.add_axes((0.16, 0.13, 0.8, 0.83), xlabel=x_label, ylabel=y_label)
-    axes.locator_params(nbins=5)
-    return axes
-
-
-def _chart(caption: str, axes: Axes) -> Chart:
-    return Chart(caption, cast(Figure, axes.figure))
-
-
-def _points(axes: Axes, x: NDArray[np.float64], y: NDArray[np.float64], colour: str, label: str = "") -> None:
-    axes.plot(x, y, linestyle="", marker="o", markersize=3, markeredgewidth=0, alpha=0.6, color=colour, label=label)
-
-
-def _scatter(ledger: Ledger, labels: dict[str, str], *steps: str) -> Axes:
+def _statistics(caption: str, ledger: Ledger, labels: dict[str, str], *steps: str) -> Scatter:
     """Two statistics with their cut-offs, and in colour the samples that `steps` removed."""
-    axes = _new_axes(*labels.values())
     x, y = (ledger.statistics[name] for name in labels)
-    _points(axes, x, y, "0.45")
     removals = [check for check in ledger.checks if check.step in steps and len(check.removed)]
-    for check, colour in zip(removals, ("C3", "C1"), strict=False):
-        _points(axes, x[check.removed], y[check.removed], colour, f"removed: {check.step} ({len(check.removed):,})")
-    for name, draw_line in zip(labels, (axes.axvline, axes.axhline), strict=True):
-        for limit in ledger.limits[name]:
-            draw_line(limit, color="C3", linestyle=":", linewidth=1)
-    if removals:
-        axes.legend(loc="upper right")
-    return axes
+    series = [
+        Series(colour, x[check.removed], y[check.removed], f"removed: {check.step} ({len(check.removed):,})")
+        for check, colour in zip(removals, (GUIDE_COLOUR, _ORANGE), strict=False)
+    ]
+    across, up = labels
+    cuts = ledger.limits[across], dict.fromkeys(ledger.limits[up], "")
+    return _framed(caption, [Series(_GREY, x, y), *series], (labels[across], labels[up]), *cuts)
 
 
-def _sex_histogram(ledger: Ledger) -> Axes:
-    axes = _new_axes("F", "samples")
+def _related_pairs(relatives: Relatives) -> Scatter:
+    pairs = relatives.pairs
+    return _framed(
+        f"The {len(pairs):,} related pairs. Parents and children lie at the left edge",
+        [Series(_BLUE, np.asarray(pairs.ibs0, float), np.asarray(pairs.kinship, float))],
+        ("share of opposite homozygotes (IBS0)", "KING-robust kinship"),
+        (),
+        {lowest: degree for degree, lowest in _DEGREES.items()},
+    )
+
+
+def _sex_histogram(ledger: Ledger) -> Scatter:
     f = ledger.statistics["sex_f"]
     edges = np.linspace(np.nanmin(f, initial=0) - 0.02, 1.02, 61)
-    for sex, name in ((FEMALE, "female"), (MALE, "male"), (0, "not recorded")):
+    series = []
+    for sex, name, colour in _SEXES:
         if len(values := f[(ledger.cohort.samples.sex == sex) & ~np.isnan(f)]):
-            axes.stairs(np.histogram(values, edges)[0], edges, fill=True, alpha=0.6, label=name)
-    # The square root keeps one mislabelled sample visible beside thousands.
-    axes.set_yscale("function", functions=(lambda count: np.sqrt(np.maximum(count, 0)), np.square))
-    for limit in ledger.limits["sex_f"]:
-        axes.axvline(limit, color="C3", linestyle=":", linewidth=1)
-    axes.legend(loc="upper center")
-    return axes
+            # The square root keeps one mislabelled sample visible beside thousands.
+            heights = np.sqrt(np.histogram(values, edges)[0])
+            series.append(Series(colour, edges.repeat(2), np.pad(heights.repeat(2), 1), name, filled=True))
+    plot = _framed("X-chromosome F by recorded sex", series, ("F", "samples"), ledger.limits["sex_f"], {})
+    roots = [root for root, _ in round_ticks(plot.limits[1]) if root.is_integer()]
+    return replace(plot, y_ticks=[(root, f"{root**2:.0f}") for root in roots])
+
+
+def _framed(
+    caption: str, series: Sequence[Series], labels: tuple[str, str], x_cuts: Sequence[float], y_cuts: dict[float, str]
+) -> Scatter:
+    """With axes that hold every point and cut-off."""
+    left, right = _span([*(it.x for it in series), np.array(x_cuts)])
+    bottom, top = _span([*(it.y for it in series), np.array(list(y_cuts))])
+    guides = [
+        *(Guide((cut, bottom), (cut, top)) for cut in x_cuts if np.isfinite(cut)),
+        *(Guide((left, cut), (right, cut), name) for cut, name in y_cuts.items() if np.isfinite(cut)),
+    ]
+    return Scatter(caption, series, guides, (right, top), labels, round_ticks(right, left), _WIDTH, (left, bottom))
+
+
+def _span(parts: Sequence[Floats]) -> tuple[float, float]:
+    values = np.concatenate(parts)
+    values = values[np.isfinite(values)]
+    low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
+    margin = max(0.05 * (high - low), 1e-3)
+    return low - margin, high + margin

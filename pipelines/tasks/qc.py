@@ -37,6 +37,8 @@ class QcTask(Task, VariantFilters, SampleQc, Roles):
         from pipelines.qc import tables
         from pipelines.qc.plink_ids import with_plink_ids
         from pipelines.qc.samples import inspect_samples
+        from pipelines.report.html import write_html
+        from pipelines.report.sample_plots import plots_of
 
         subjects = self._subjects(inputs)
         cohort = subjects.cohort
@@ -81,18 +83,14 @@ class QcTask(Task, VariantFilters, SampleQc, Roles):
             # Drawing holds the interpreter and writing hardly does, so they overlap well.
             writing = pool.submit(write_fileset)
             with runtime.timed("report"):
-                import pipelines.report.qc  # noqa: F401  (registers the charts)
-                from pipelines.report.page import write_page
-
                 tables.write_removed(out / "removed.tsv", cohort, checks)
                 tables.write_samples(out / "samples.tsv", found)
                 tables.write_related(out / "related.tsv", found)
-                overview = Finding("Result", "\n".join([outcome, *notes]), check_rows(checks), found)
-                write_page(
-                    out / "report.html",
-                    f"genorisk qc: {self.profile}",
-                    [overview, Finding("Groups", found.grouping.describe())],
-                )
+                sections = [
+                    (Finding("Result", "\n".join([outcome, *notes]), check_rows(checks)), plots_of(found)),
+                    (Finding("Groups", found.grouping.describe()), []),
+                ]
+                write_html(out / "report.html", f"genorisk qc: {self.profile}", sections)
             writing.result()
         group_sizes = np.bincount(found.grouping.groups)
         summary = {"profile": self.profile, **sizes}
