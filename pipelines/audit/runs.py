@@ -170,7 +170,7 @@ def _runs(design: _Design, leak: Leak, permutations: int, runtime: Runtime) -> l
 
     runs: list[Run] = []
     for wave in blocks(len(plan), _RUNS_AT_ONCE):
-        if runs and runtime.asked_to_finish():
+        if runs and not runtime.may_begin(f"runs-from-{wave.start}"):
             break
         part = runtime.part(wave.start / len(plan), wave.stop / len(plan))
         runs += part.stages(f"runs-from-{wave.start}", run, plan[wave])

@@ -60,8 +60,7 @@ class Race:
         baselines = [plainest(training), *genetic_baselines(training)]
         routes = [*baselines, *(ROUTES[name] for name in dict.fromkeys(self.search.routes))]
         for index, route in enumerate(routes):
-            tried = sum(entry.name in ROUTES for entry in self.entries)
-            reason = None if route in baselines else self._spent(tried, time.monotonic() - started, runtime)
+            reason = None if route in baselines else self._spent(route, time.monotonic() - started, runtime)
             part = runtime.part(index / len(routes), (index + 1) / len(routes))
             part.report(0, f"Trying {route.name}")
             with runtime.timed(route.name):
@@ -70,14 +69,14 @@ class Race:
                 self.skipped[route.name] = reason
             part.report(1, f"Tried {route.name}")
 
-    def _spent(self, tried: int, seconds: float, runtime: Runtime) -> str | None:
-        if runtime.asked_to_finish():
-            return "The search was asked to finish."
+    def _spent(self, route: Route, seconds: float, runtime: Runtime) -> str | None:
+        tried = sum(entry.name in ROUTES for entry in self.entries)
         if self.search.max_models is not None and tried >= self.search.max_models:
             return "The model budget was spent."
         if self.search.max_seconds is not None and seconds >= self.search.max_seconds:
             return "The time budget was spent."
-        return None
+        # Last, because a yes is recorded.
+        return None if runtime.may_begin(route.name) else "The search was asked to finish."
 
     def _try(self, route: Route, runtime: Runtime) -> str | None:
         """Enter the route, or say why not."""
