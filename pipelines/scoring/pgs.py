@@ -21,6 +21,8 @@ def write_pgs(model: Model, path: Path) -> None:
     linear, count = model.linear, len(model.features)
     if model.features.kind != "variant":
         raise InputError(f"A PGS Catalog file holds variants, and the model {model.name!r} reads expression levels.")
+    if not count:
+        raise InputError(f"A PGS Catalog file holds variants, and the model {model.name!r} reads none.")
     if linear is None or linear.dominance.any():
         raise InputError(
             f"The model {model.name!r} is not a weighted sum of dosages, so it has no PGS Catalog file. "

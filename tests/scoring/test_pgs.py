@@ -77,6 +77,12 @@ def test_covariates_are_stated_and_read_back(variants, model_of, cohort_of, tmp_
     )
 
 
+def test_a_model_of_covariates_alone_has_no_scoring_file(variants, model_of, tmp_path):
+    model = model_of(variants("rs1 1 1 A G").take(slice(0)), (CovariateColumn("age", None, 30, 10),))
+    with pytest.raises(InputError, match="reads none"):
+        write_pgs(model, tmp_path / "score.txt")
+
+
 def test_a_network_has_no_scoring_file_and_the_old_file_stays(trained, genorisk, tmp_path):
     layers = Layer(np.ones((2, len(trained.model.features))), np.zeros(2), "tanh"), Layer(np.eye(2), np.zeros(2))
     save_model(replace(trained.model, forms=(trained.model.forms[0], Network(layers))), tmp_path / "model.zip")
