@@ -199,7 +199,8 @@ def _across_test_sets(
             trials.setdefault(name, []).append(trial)
     skipped = {name: reason for _, board in results for name, reason in board.skipped.items()}
     for name in [name for name, found in trials.items() if len(found) < len(results)]:
-        skipped[name] = f"Fitted in only {len(trials.pop(name))} of {len(results)} folds."
+        elsewhere = f" Elsewhere: {skipped[name]}" if name in skipped else ""
+        skipped[name] = f"Fitted in only {len(trials.pop(name))} of {len(results)} folds.{elsewhere}"
     if len({board.best for _, board in results}) == 1:
         return trials, results[0][1].best, skipped
     return ({**trials, CHOSEN_PER_FOLD: [by_name[board.best] for by_name, board in results]}, CHOSEN_PER_FOLD, skipped)

@@ -135,7 +135,9 @@ class Fold(_Remembering):
             ranked = _NEARLY_THE_SAME.model_copy(update={"max_variants": most}).strongest(self.association(), cohort)
         else:
             f, p = analyse_variance(cohort.matrix, self.training.labels)
-            ranked = np.lexsort([-f, p])[: min(most, int(np.isfinite(f).sum()))]
+            # Variants in full LD tie, and go by place, not by how the file was written.
+            order = cohort.features.genome_order()
+            ranked = order[np.lexsort([-f[order], p[order]])][: min(most, int(np.isfinite(f).sum()))]
         if not len(ranked):
             raise InputError("No feature could be tested for association.")
         return ranked

@@ -9,7 +9,7 @@ import numpy as np
 from pipelines.curves import under_heading
 from pipelines.data.matrix import Indices
 from pipelines.data.training import Training
-from pipelines.errors import InputError
+from pipelines.errors import EngineError, InputError
 from pipelines.fitted.form import Values
 from pipelines.inner_folds import inner_folds
 from pipelines.learners.learner import Fitted
@@ -115,6 +115,9 @@ class Race:
                 fits = {fitted.name: fitted for fitted in route.fit(fold, self.search, part)}
             except InputError as obstacle:
                 return _Attempt({}, {}, str(obstacle))
+            except EngineError as failure:
+                # The routes before it have a model, which a diverging network or a lost cluster must not cost.
+                return _Attempt({}, {}, f"It failed: {failure}")
             part.report(1, f"Trying {route.name}")
             if held is None:
                 return _Attempt({}, fits)

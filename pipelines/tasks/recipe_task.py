@@ -11,6 +11,7 @@ from pipelines.engines.network_settings import require_torch
 from pipelines.errors import InputError, some_of
 from pipelines.recipe import DEFAULT_RECIPE, Recipe, load_preset
 from pipelines.split import Rows, draw_test_sets, split_around
+from pipelines.stats.null_model import check_terms
 from pipelines.tasks.task import Inputs, Task
 
 NameOrRecipe = Annotated[
@@ -62,6 +63,8 @@ class RecipeTask(Task, Roles):
         recipe, cohort = self.resolved_recipe(), subjects.cohort
         if "torch" in recipe.engines:
             require_torch()
+        if recipe.searches:
+            check_terms(cohort)
         for step in recipe.steps:
             step.check(cohort)
             # Which features are left is not known yet, only how many.
