@@ -1,7 +1,7 @@
 PYTHON ?=
 BIN := .venv/bin
 
-.PHONY: install install-torch test test-slow lint demo lock
+.PHONY: install install-torch test test-slow lint demo check-install lock
 
 install: .venv/installed
 
@@ -29,6 +29,9 @@ lint: install-torch
 
 demo: install
 	$(BIN)/python -m app.demo
+
+check-install: install
+	scripts/check-install.sh wheel
 
 # Needs uv.
 lock:
