@@ -1,4 +1,4 @@
-"""`make demo`: a simulated cohort goes to the service over REST, and the preterm paper's pipeline runs on H2O."""
+"""`make demo`: a simulated cohort goes to the service over REST, and the default recipe trains on it."""
 
 import tempfile
 from pathlib import Path
@@ -15,7 +15,7 @@ COHORT = Simulation(samples=2000, variants=20_000, causal=20, heritability=0.7, 
 
 
 @click.command()
-@click.option("--recipe", default="preterm", show_default=True)
+@click.option("--recipe", default="auto", show_default=True)
 @click.option("--out", type=click.Path(path_type=Path), default="demo", show_default=True, metavar="DIR")
 def demo(recipe: str, out: Path) -> None:
     """Train on a simulated cohort through a service of its own, and keep the results."""
@@ -46,10 +46,11 @@ def _train(client: Client, dataset: str, recipe: str, out: Path) -> None:
     client.download(job, out)
     click.echo()
     print_table(job["result"]["table"])
-    click.echo("* chosen on the validation rows; the test rows influenced nothing\n")
+    click.echo("* chosen without the test rows, which influenced nothing\n")
     click.echo(f"{job['result']['summary']['verdict']['text']}\n")
     click.echo(f"Report: {(out / 'report.html').resolve()}")
     click.echo(f"Beside it: {', '.join(name for name in job['artifacts'] if name != 'report.html')}")
+    click.echo("Next: docs/tutorial.md, or `.venv/bin/genorisk serve` for the web page and H2O Flow")
 
 
 if __name__ == "__main__":
