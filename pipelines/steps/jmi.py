@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from pipelines.data.arrangement import canonical_order
 from pipelines.data.cohort import Cohort
 from pipelines.data.matrix import Indices, PackedMatrix
 from pipelines.data.training import Labels, Training
@@ -68,7 +69,7 @@ class JmiSelection(Step):
 
     def fit(self, training: Training, runtime: Runtime) -> list[Branch]:
         # Ties go to the earlier column, so the columns are put in an order that no file has a say in.
-        training = training.take_columns(_by_place(training.cohort))
+        training = training.take_columns(canonical_order(training.cohort.features))
         genotypes, status = training.cohort.genotypes(), np.minimum(training.labels, 1)
         own_share = 1 if self.min_votes else 1 / self.threshold_folds
         ballot = self._vote(genotypes, status, training.groups, training.seed, runtime.part(0, own_share))
@@ -145,15 +146,6 @@ class JmiSelection(Step):
             for votes, size in enumerate(thresholds.n_variants, 1)
         ]
         return Finding("JMI selection", text, table, thresholds)
-
-
-def _by_place(cohort: Cohort) -> Indices:
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    features = cohort.features
-    places = pa.table({"chrom": features.chromosomes, "pos": features.positions, "id": features.table["id"]})
-    return pc.sort_indices(places, [(name, "ascending") for name in places.column_names]).to_numpy().astype(np.int64)
 
 
 def _share(runtime: Runtime, index: int, count: int) -> Runtime:
