@@ -1,10 +1,11 @@
 """A study's ROC curves and learning curves."""
 
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from pipelines.evaluation.metrics import Scored
 from pipelines.evaluation.threshold import roc_curve
@@ -12,12 +13,16 @@ from pipelines.fitted.form import Values
 from pipelines.report.page import Chart, charts_for, new_figure
 from pipelines.study import CHOSEN_PER_FOLD, Study
 
+ROW_NAMES = {"test": "test rows", "validation": "validation rows", "inner": "inner folds"}
 _MOST_POINTS = 600
+_COLOURS = ("C0", "C1", "C2", "C3", "C4", "C5", "C6", "C8", "C9")
+_BASELINE_DASHES = ((4, 2), (1, 1), (4, 1, 1, 1), (8, 2))
 
 
 @dataclass(frozen=True)
 class RocCurves:
     study: Study
+    partition: str = "test"
 
 
 @dataclass(frozen=True)
@@ -27,31 +32,41 @@ class LearningCurves:
 
 @charts_for.register
 def _roc_charts(curves: RocCurves) -> list[Chart]:
-    study = curves.study
-    figure, axes = _roc_axes()
-    if not study.subjects.binary:
-        scored = study.scored(study.trials[study.best], "test")
-        lines = [axes.plot(*_thinned_curve(scored, label))[0] for label in scored.judged_classes]
-        axes.legend(lines, [f" {study.subjects.classes[label]}" for label in scored.judged_classes], loc="lower right")
-        return [Chart(f"{study.best}: ROC curve of each class against the rest, on test rows", figure)]
-    for name, trials in study.trials.items():
-        curve = _thinned_curve(study.scored(trials, "test"), 1)
-        if name == study.best:
-            axes.plot(*curve, color="black", linewidth=2, label=name, zorder=3)
-        elif trials[0].baseline:
-            axes.plot(*curve, linewidth=1.2, label=name)
-        else:
-            axes.plot(*curve, color="0.82", linewidth=0.8, zorder=1)
-    axes.legend(loc="lower right")
-    return [Chart("ROC curves on test rows. The other candidates are grey", figure)]
-
-
-def _roc_axes() -> tuple[Figure, Axes]:
-    figure = new_figure(4.2, 3.8)
+    study, rows = curves.study, ROW_NAMES[curves.partition]
+    figure = new_figure(6, 3.8)
     axes = figure.subplots()
-    axes.plot([0, 1], [0, 1], color="0.7", linestyle=":")
+    axes.plot([0, 1], [0, 1], color="0.85", linewidth=1)
     axes.set(xlabel="1 - specificity", ylabel="sensitivity")
-    return figure, axes
+    if study.subjects.binary:
+        caption, lines = f"ROC curves on {rows}", _candidate_lines(axes, study, curves.partition)
+    else:
+        caption = f"{study.best}: ROC curve of each class against the rest, on {rows}"
+        scored = study.scored(study.trials[study.best], curves.partition)
+        lines = {
+            f" {study.subjects.classes[label]}": axes.plot(*_thinned_curve(scored, label))[0]
+            for label in scored.judged_classes
+        }
+    figure.legend(lines.values(), lines, loc="outside right center")
+    return [Chart(caption, figure)]
+
+
+def _candidate_lines(axes: Axes, study: Study, partition: str) -> dict[str, Line2D]:
+    """By their names in the legend. Candidates beyond the last colour share one entry."""
+    colours, dashes, lines = iter(_COLOURS), cycle(_BASELINE_DASHES), {}
+    for name in dict.fromkeys([study.best, *study.trials]):
+        trials = study.trials[name]
+        (line,) = axes.plot(*_thinned_curve(study.scored(trials, partition), 1), linewidth=1.1)
+        if name == study.best:
+            line.set(color="black", linewidth=2, zorder=3)
+        elif trials[0].baseline:
+            line.set(color="0.4", dashes=next(dashes))
+        elif colour := next(colours, None):
+            line.set(color=colour)
+        else:
+            line.set(color="0.82", zorder=1)
+            name = "others"
+        lines[name] = line
+    return lines
 
 
 def _thinned_curve(scored: Scored, label: int) -> tuple[Values, Values]:

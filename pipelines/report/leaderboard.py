@@ -6,13 +6,12 @@ from typing import Any
 
 from pipelines.evaluation.metrics import call_figures
 from pipelines.findings import Finding, Row
-from pipelines.report.curves import RocCurves
+from pipelines.report.curves import ROW_NAMES, RocCurves
 from pipelines.report.page import Chart, charts_for, new_figure
 from pipelines.study import CHOSEN_PER_FOLD, Study
 from pipelines.summary import marked_name, plain, ranked_models, ranking_rows, with_interval
 
 Metrics = Mapping[str, Any]
-_RANKED_ON = {"inner": "inner folds", "validation": "validation rows"}
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ def verdict_section(study: Study, metrics: Metrics) -> Finding:
                 f"{no_calls['accuracy_before_rule']:.3f}. {no_calls['counted']}"
             )
     if study.best == CHOSEN_PER_FOLD:
-        lines.append(f"Each fold chose its own candidate on its own {_RANKED_ON[ranking_rows(metrics)]}.")
+        lines.append(f"Each fold chose its own candidate on its own {ROW_NAMES[ranking_rows(metrics)]}.")
     refit = ", refitted with no rows held out for testing" if study.folds else ""
     lines.append(f"The stored model is {study.model.name}, with {len(study.model.features):,} features{refit}.")
     return Finding("Verdict", "\n".join(lines))
@@ -45,7 +44,7 @@ def verdict_section(study: Study, metrics: Metrics) -> Finding:
 def leaderboard_section(study: Study, metrics: Metrics) -> Finding:
     rows = ranking_rows(metrics)
     text = (
-        f"Test rows were scored once and influenced nothing; the order is that of the {_RANKED_ON[rows]}. "
+        f"Test rows were scored once and influenced nothing; the order is that of the {ROW_NAMES[rows]}. "
         "Brackets hold 95% bootstrap intervals. "
         + ("A case is a positive." if study.subjects.binary else "Figures are means of each class against the rest.")
     )
@@ -84,7 +83,7 @@ def metric_sections(study: Study, metrics: Metrics) -> list[Finding]:
     optimistic = f"These chose the {chosen}, so their figures are optimistic."
     return [
         Finding("Test rows", "metrics.json has an interval for each figure.", table("test")),
-        Finding(_RANKED_ON[ranked_on].capitalize(), optimistic, table(ranked_on)),
+        Finding(ROW_NAMES[ranked_on].capitalize(), optimistic, table(ranked_on), RocCurves(study, ranked_on)),
     ]
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pipelines.data.cohort import FEMALE
 from pipelines.findings import Finding, Row
+from pipelines.report.calls import class_section, confusion_section
 from pipelines.report.curves import LearningCurves
 from pipelines.report.leaderboard import comparison_section, leaderboard_section, metric_sections, verdict_section
 from pipelines.report.methods import closing_sections
@@ -17,11 +18,6 @@ from pipelines.split import groups_of
 from pipelines.study import Study
 from pipelines.summary import ranked_models
 
-_CLASSES_TEXT = (
-    "On test rows. A case's subtype is the nearest cluster of the training cases, so it follows from its genotypes: "
-    "telling subtypes apart is easy, and only the control row says how well disease is predicted. "
-    "Each fold numbers its own subtypes."
-)
 _CATEGORIES_SHOWN = 12
 
 
@@ -30,11 +26,12 @@ def study_sections(study: Study, metrics: Mapping[str, Any], provenance: Mapping
     results = [
         leaderboard_section(study, metrics),
         comparison_section(study, metrics),
-        Finding("Classes", _CLASSES_TEXT if study.subjects.binary else "On test rows.", best.get("by_class", ())),
+        class_section(study, metrics),
         *risk_sections(study, metrics),
     ]
     details = [
         *metric_sections(study, metrics),
+        confusion_section(study, metrics),
         Finding("Folds", table=[{"fold": number, **fold} for number, fold in enumerate(best.get("folds", ()), 1)]),
         Finding("Skipped candidates", table=metrics["skipped"]),
         Finding("Samples", "\n".join(study.subjects.notes), _partition_table(study)),
