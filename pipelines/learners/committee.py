@@ -1,7 +1,8 @@
 """A committee of small networks on the principal components of a minimised gene set (Quach; Khan et al. 2001)."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import ceil
 from typing import Literal, NamedTuple
 
@@ -11,11 +12,11 @@ from pydantic import Field
 from pipelines.data.cohort import Cohort
 from pipelines.data.covariates import fit_covariates, model_inputs
 from pipelines.data.matrix import Indices
-from pipelines.data.training import Training
+from pipelines.data.training import Labels, Training
 from pipelines.engines.committee_settings import CommitteeSettings, deal_folds
 from pipelines.engines.network_settings import Engine
 from pipelines.errors import InputError
-from pipelines.findings import Finding
+from pipelines.findings import Finding, Row
 from pipelines.fitted.committee import Vote, VoteShares, distance_from_ideal
 from pipelines.fitted.form import Values, apply_all
 from pipelines.fitted.network import Layer
@@ -49,10 +50,47 @@ class GeneSet(NamedTuple):
         return np.sort((found.selected if self.ranked_by == "F" else by_sensitivity)[: self.size])
 
 
-@dataclass(frozen=True)
-class GeneSetErrors:
-    errors: Mapping[GeneSet, float]
-    chosen: GeneSet
+@dataclass(frozen=True, eq=False)
+class Minimisation:
+    """How each set of genes voted on training rows, in the inner folds that left them out."""
+
+    options: Sequence[GeneSet]
+    """The first holds all screened genes."""
+    votes: Values
+    """(options, rows, classes)."""
+    labels: Labels
+    classes: tuple[str, ...]
+
+    @cached_property
+    def errors(self) -> Values:
+        """(options, rows), squared."""
+        return ((self.votes - np.eye(len(self.classes))[self.labels]) ** 2).mean(axis=2)
+
+    @cached_property
+    def accuracies(self) -> Values:
+        return (self.votes.argmax(axis=2) == self.labels).mean(axis=1)
+
+    @cached_property
+    def best(self) -> int:
+        return choose_gene_set(self.options, self.errors)
+
+    def table(self) -> list[Row]:
+        return [
+            {
+                "features": option.size,
+                "ranked by": option.ranked_by,
+                "error": float(self.errors[at].mean()),
+                "accuracy": float(self.accuracies[at]),
+                "chosen": at == self.best,
+            }
+            for at, option in enumerate(self.options)
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class Scree:
+    shares: Values
+    """Of the genes' variance, for each component that the networks read."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +99,7 @@ class _Panel:
 
     genes: Indices
     forms: tuple[Scaling, Layer, Vote]
-    variance_kept: float
+    scree: Scree
     scores: Values
     """The networks' inputs for the rows that trained them."""
 
@@ -113,8 +151,8 @@ class Committee(Learner, Screen, CommitteeSettings):
         options = self._gene_sets(len(found.selected))
         with runtime.timed("gene_minimisation"):
             votes = self._cross_fitted_votes(training, options, runtime.part(0, _SEARCH_SHARE))
-        errors = ((votes - np.eye(len(training.classes))[training.labels]) ** 2).mean(axis=2)
-        best = choose_gene_set(options, errors)
+        minimisation = Minimisation(options, votes, training.labels, training.classes)
+        best = minimisation.best
         with runtime.timed("committee"):
             rows, last = np.arange(len(training.labels)), runtime.part(_SEARCH_SHARE, 1)
             (panel,) = self._train(training, rows, [np.sort(found.selected)], self.repeats, last.part(0, 0.5))
@@ -123,11 +161,10 @@ class Committee(Learner, Screen, CommitteeSettings):
                 (panel,) = self._train(training, rows, [genes], self.repeats, last.part(0.5, 1))
         shares = VoteShares(np.bincount(training.labels, minlength=len(training.classes)) / len(rows))
         limit = self._no_call_distance(training, panel, votes[best])
-        curve = GeneSetErrors(dict(zip(options, errors.mean(axis=1).tolist(), strict=True)), options[best])
         fitted = CrossFitted(
             self.kind,
             (*panel.forms, shares),
-            findings=self._findings(training.cohort, found, curve, panel, limit),
+            findings=self._findings(training.cohort, found, minimisation, panel, limit),
             columns=panel.genes.tolist(),
             held_out=shares.apply(votes[best]),
             no_call_distance=limit,
@@ -184,7 +221,7 @@ class Committee(Learner, Screen, CommitteeSettings):
         score_sets = [scores for *_, scores in prepared]
         votes = train_committees(score_sets, labels, n_classes, folds, self, runtime, seed=training.seed)
         return [
-            _Panel(genes, (scaling, projection, vote), kept, scores)
+            _Panel(genes, (scaling, projection, vote), Scree(kept), scores)
             for genes, (scaling, projection, kept, scores), vote in zip(gene_sets, prepared, votes, strict=True)
         ]
 
@@ -197,21 +234,19 @@ class Committee(Learner, Screen, CommitteeSettings):
         return float(np.sort(distance_from_ideal(votes))[rank - 1])
 
     def _findings(
-        self, cohort: Cohort, found: Differences, curve: GeneSetErrors, panel: _Panel, limit: float | None
+        self, cohort: Cohort, found: Differences, minimisation: Minimisation, panel: _Panel, limit: float | None
     ) -> tuple[Finding, ...]:
-        _, projection, vote = panel.forms
-        n_components = len(projection.biases) - (projection.weights.shape[1] - len(panel.genes))
+        networks, shares = len(panel.forms[2].hidden.biases) // self.hidden, panel.scree.shares
+        components = (
+            f"{networks:,} networks vote on {len(shares)} components, which hold {shares.sum():.0%} of the variance of "
+            f"{len(panel.genes):,} features."
+        )
         text = (
-            f"{len(vote.hidden.biases) // self.hidden:,} networks vote on {n_components} components, which hold "
-            f"{panel.variance_kept:.0%} of the variance of {len(panel.genes):,} features. That set was chosen by its "
-            "squared error in inner folds of the training rows, each of which screened and ranked on its own."
+            "The set was chosen by its squared error in inner folds of the training rows, each of which screened and "
+            "ranked on its own. Accuracy is that of the highest output, and flatters the chosen set a little."
         )
         if limit is not None:
             text += f"\nA vote further than {limit:.3f} from every class's ideal vote gets no call."
-        errors = [
-            {"features": option.size, "ranked by": option.ranked_by, "error": error, "chosen": option == curve.chosen}
-            for option, error in curve.errors.items()
-        ]
         sensitivities = panel.sensitivities()
         top = np.argsort(-sensitivities, kind="stable")[:_GENES_SHOWN]
         ranking = [
@@ -220,7 +255,8 @@ class Committee(Learner, Screen, CommitteeSettings):
         ]
         return (
             found.finding(cohort),
-            Finding("Gene minimisation", text, errors, curve),
+            Finding("Gene minimisation", text, minimisation.table(), minimisation),
+            Finding("Components", components, detail=panel.scree),
             Finding("Gene ranking", "The vote's mean absolute change per SD of a feature, on training rows.", ranking),
         )
 

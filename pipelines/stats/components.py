@@ -24,14 +24,14 @@ def principal_axes(centred: Values, most: int) -> tuple[Values, Values]:
     return axes * np.sign(axes[np.arange(len(kept)), np.abs(axes).argmax(axis=1)])[:, None], squares[kept]
 
 
-def leading_components(values: Values, most: int, variance: float, fewest: int = 1) -> tuple[Values, float]:
-    """(components, genes) weights that give centred `values` scores of variance 1, and the share of variance kept.
+def leading_components(values: Values, most: int, variance: float, fewest: int = 1) -> tuple[Values, Values]:
+    """(components, genes) weights that give centred `values` scores of variance 1, and each one's share of variance.
 
     Components are added until they hold the share `variance` and number `fewest`, or number `most`.
     """
     axes, squares = principal_axes(values, most)
     if not len(axes):
-        return np.zeros((1, values.shape[1])), 0.0
-    shares = np.cumsum(squares) / (values**2).sum()
-    count = min(max(int(np.searchsorted(shares, variance)) + 1, fewest), len(axes))
-    return axes[:count] * np.sqrt(len(values) / squares[:count])[:, None], float(shares[count - 1])
+        return np.zeros((1, values.shape[1])), np.zeros(1)
+    total = (values**2).sum()
+    count = min(max(int(np.searchsorted(np.cumsum(squares) / total, variance)) + 1, fewest), len(axes))
+    return axes[:count] * np.sqrt(len(values) / squares[:count])[:, None], squares[:count] / total

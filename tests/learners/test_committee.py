@@ -75,6 +75,21 @@ def test_the_genes_ranked_first_are_markers(run):
     assert all(int(row["id"].removeprefix("gene")) < 45 for row in findings["Gene ranking"]["table"][:15])
 
 
+def test_the_report_has_the_papers_figures(run):
+    page = (run / "report.html").read_text()
+    for caption in ("Variance held by the components", "accuracy in inner folds", "output with 300 features"):
+        assert caption in page
+
+
+def test_the_chosen_sets_accuracy_is_that_of_its_held_out_votes():
+    labels = np.arange(60) % 2
+    fitted = fit(training_of(np.random.default_rng(0).normal(size=(60, 80)) + 0.3 * labels[:, None], labels))
+    table = next(finding.table for finding in fitted.findings if finding.title == "Gene minimisation")
+    (chosen,) = (row for row in table if row["chosen"])
+    assert chosen["features"] == len(fitted.columns)
+    assert chosen["accuracy"] == (fitted.held_out.argmax(axis=1) == labels).mean()
+
+
 def test_a_type_that_training_never_saw_gets_no_call_from_a_file_and_inline(run, genorisk, tmp_path):
     data = write_counts(tmp_path / "new.csv", "ABC" * 10 + "D" * 10, 1)
     result = genorisk("predict", run / "model.zip", data, "--out", tmp_path / "out")

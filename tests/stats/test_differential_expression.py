@@ -45,4 +45,4 @@ def test_components_equal_scikit_learns_and_stop_at_the_count_or_the_share(shape
     reference = PCA(count, svd_solver="full").fit(values)
     scores = reference.transform(values)
     np.testing.assert_allclose(np.abs(values @ weights.T), np.abs(scores / scores.std(axis=0)), atol=1e-8)
-    assert kept == pytest.approx(reference.explained_variance_ratio_.sum())
+    assert kept == pytest.approx(reference.explained_variance_ratio_)
