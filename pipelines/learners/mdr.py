@@ -84,7 +84,8 @@ class Mdr(Learner, SearchScope):
 def _folds(groups: Indices, is_case: Indices, count: int, seed: int) -> Indices:
     """Whole groups, shuffled, sorted by their share of cases and dealt out in turn.
 
-    A fold is searched on the rows outside it, so groups are broken up if one holds all of a class.
+    A fold is searched on the rows outside it, so groups are broken up if one holds all of a class, which
+    `pipelines.inner_folds` never does.
     """
     if any(len(np.unique(groups[is_case == label])) < 2 for label in (0, 1)):
         groups = np.arange(len(groups))
