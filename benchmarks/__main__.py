@@ -31,7 +31,9 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("--only", nargs="+", default=["*"], metavar="CASE", help="names, or patterns such as 'read-*'")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(2**31), help="by default a fresh one")
     parser.add_argument(
-        "--limit", type=float, help=f"seconds a run: {_LIMIT_SECONDS}, or {_QUICK_LIMIT_SECONDS} if quick"
+        "--limit",
+        type=float,
+        help=f"seconds for a run and its set-up: {_LIMIT_SECONDS}, or {_QUICK_LIMIT_SECONDS} if quick",
     )
     parser.add_argument("--list", action="store_true", help="only show what would run")
     parser.add_argument("--table", nargs="+", type=Path, metavar="FILE", help="only print the table of saved results")

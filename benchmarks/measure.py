@@ -93,7 +93,7 @@ def watch(work: Callable[[], object]) -> Measurement:
             seconds = time.perf_counter() - started
         finally:
             done.set()
-    return Measurement(seconds, peak.result() / 1e6 or None)
+    return Measurement(seconds, peak.result() / 1e6 if seconds > 2 * _SAMPLE_SECONDS else None)
 
 
 def _peak_bytes(done: threading.Event) -> int:

@@ -41,8 +41,10 @@ def make_plan(
             again = case.waits and case.name != "h2o-transfer" and size != sizes[0]
             if chosen and matches(case.name, only) and not again:
                 steps.append(Step(size, case, chosen))
-    # What is least certain to end soon goes last, so that an interrupted run has lost the least.
-    return sorted(steps, key=lambda step: quick and _is_heavy(step.case))
+    if quick:
+        # What is least certain to end soon goes last, so that an interrupted run has lost the least.
+        steps.sort(key=lambda step: _is_heavy(step.case) and (1 if step.case.name == "train-auto" else 2))
+    return steps
 
 
 def _is_heavy(case: Case) -> bool:

@@ -17,12 +17,13 @@ from pipelines.threads import thread_count
 
 Result = Mapping[str, Any]
 
+_HEADLINE_WAYS = ("cli", "python", "rest")
 _METHOD = (
     "Wall time and peak memory, less mapped files. The command line and Python are whole processes with their output "
     "written. REST is a running service, from the request to the downloaded files, without the upload; its memory "
     "includes the idle H2O. A `read-` case stores the dataset (Python) or uploads it (REST); on the command line it "
     "also runs `assoc`, or `linear` for expression. A `first-` case compiles its kernels. Runs of under 1.5 s are "
-    "repeated for a median. The speed-up is that of the command line, and for readers that of Python."
+    "repeated for a median. The speed-up is that of the command line, or for a reader that of Python."
 )
 
 
@@ -57,7 +58,7 @@ def markdown(lines: Iterable[Result]) -> str:
         peer = min(peers, key=lambda it: it["seconds"], default=None)
         # A reader's command does more than its peer.
         ours = [results[way] for way in WAYS if way in results and not (case.startswith("read-") and way == "cli")]
-        headline = results.get("python" if case.startswith("read-") else "cli")
+        headline = min(ours, key=lambda it: _HEADLINE_WAYS.index(it["way"]), default=None)
         stages = (headline or {}).get("stages", {})
         report = stages.get("report", stages.get("outputs"))
         rows[size].append(
