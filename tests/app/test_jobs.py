@@ -213,3 +213,19 @@ def test_a_search_that_is_asked_to_finish_succeeds_with_what_it_has(service, dat
     job = service.follow(id)
     assert job["state"] == "succeeded" and "boosting: The search was asked to finish." in job["result"]["notes"]
     refused(service.http.post(f"/jobs/{trained['id']}/finish"), 409, "already ended")
+
+
+@pytest.mark.parametrize("attempts", [1, 2], ids=["undisturbed", "killed"])
+def test_a_running_search_that_is_asked_to_finish_keeps_its_routes_so_far(service, dataset, eventually, attempts):
+    settings = {"routes": ["ridge", "boosting", "top-ridge", "elastic-net"], "thorough": True}
+    id = service.submit(kind="train", dataset=dataset, recipe="auto", set=settings)
+    eventually(lambda: "Trying boosting" in service.call("GET", f"/jobs/{id}/log").text)
+    (child := child_of(service, id)).suspend()
+    service.call("POST", f"/jobs/{id}/finish")
+    eventually((service.home / "genorisk-work" / id / "finish").exists)
+    child.resume() if attempts == 1 else child.kill()
+    job = service.follow(id)
+    assert (job["state"], job["attempts"]) == ("succeeded", attempts)
+    assert "elastic-net: The search was asked to finish." in job["result"]["notes"]
+    names = [model["name"] for model in service.call("GET", f"/models/{job['model']}/metrics").json()["models"]]
+    assert {"ridge", "boosting"} <= set(names)
