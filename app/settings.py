@@ -65,6 +65,14 @@ class AppSettings(BaseSettings, HttpSettings, JobSettings):
         members = _endpoints(info.data.get("h2o_nodes"))
         return f"http://{members[0]}" if url is None and members else url
 
+    @field_validator("h2o_url")
+    @classmethod
+    def _without_a_login(cls, url: HttpUrl | None) -> HttpUrl | None:
+        """The address is printed, and quoted in answers and errors."""
+        if url and (url.username or url.password):
+            raise ValueError(f"give the login in {PREFIX}H2O_USER and {PREFIX}H2O_PASSWORD, not in the address")
+        return url
+
     @classmethod
     def load(cls, **flags: Any) -> Self:
         """The flags that are not None, then the environment, then the files in GENORISK_SECRETS_DIR."""

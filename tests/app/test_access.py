@@ -93,6 +93,12 @@ def test_a_weak_token_is_refused_without_being_quoted(tokens):
     assert "hunter2" not in str(refusal.value)
 
 
+def test_an_h2o_address_that_holds_a_password_is_refused_without_being_quoted():
+    with pytest.raises(InputError, match="GENORISK_H2O_PASSWORD") as refusal:
+        AppSettings.load(h2o_url="http://lab:swordfish@127.0.0.1:54321")
+    assert "swordfish" not in str(refusal.value)
+
+
 def test_only_liveness_and_signing_out_need_no_token(stranger, refused):
     document = stranger.get("/openapi.json").json()
     operations = [(method, path, it) for path, methods in document["paths"].items() for method, it in methods.items()]
