@@ -43,7 +43,7 @@ class H2O(Answer):
 
 class Health(Answer):
     status: Literal["ok", "degraded"]
-    """Degraded without H2O, when jobs that need it are refused, and without workers, when jobs wait."""
+    """Degraded without H2O, when jobs that need it are refused, and without a `cpu` worker, when jobs wait."""
     version: str
     workers: Workers
     h2o: H2O
@@ -73,8 +73,9 @@ def describe_workers(context: Context) -> Workers:
 @router.get("/health")
 def get_health(context: CurrentContext, request: Request) -> Health:
     workers, cluster = describe_workers(context), context.cluster.status()
+    is_served = any("cpu" in worker.queues for worker in workers.alive)
     return Health(
-        status="degraded" if cluster.state == "unavailable" or not workers.alive else "ok",
+        status="ok" if is_served and cluster.state != "unavailable" else "degraded",
         version=request.app.version,
         workers=workers,
         h2o=H2O(state=cluster.state, problem=cluster.problem),

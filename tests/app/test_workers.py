@@ -293,6 +293,13 @@ def test_torch_jobs_wait_for_a_gpu_worker_only_while_one_lives(lab, start_worker
         assert lab.job(id)["attempts"] == 1, "an orderly stop costs no attempt"
 
 
+def test_a_service_with_only_a_gpu_worker_is_degraded(start_service, h2o_address, tmp_path):
+    settings = {f"h2o_{name}": value for name, value in vars(h2o_address()).items()}
+    with start_service(tmp_path, queues="gpu", **settings) as service:
+        health = service.call("GET", "/health").json()
+    assert (health["status"], health["h2o"]["state"], len(health["workers"]["alive"])) == ("degraded", "ready", 1)
+
+
 @pytest.mark.parametrize("database", [pytest.param("sqlite", marks=pytest.mark.slow), "postgresql"])
 def test_a_killed_or_frozen_h2o_costs_an_attempt_and_never_hangs_a_job(
     request, database, start_service, tmp_path, cohort_files, network_recipe, eventually, all_ended
