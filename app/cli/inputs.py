@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from app.cli.console import progress_display
 from app.cli.flags import given_values
 from pipelines.data.roles import Roles
 from pipelines.formats.options import ReadOptions
@@ -27,7 +28,8 @@ def read_inputs(task: Task, options: Mapping[str, Any]) -> Inputs:
         from pipelines.formats.load import read_dataset
 
         reading = read_options(task, options)
-        dataset = read_dataset(options["data"], options["phenotypes"], reading, options["relationships"])
+        with progress_display() as report:
+            dataset = read_dataset(options["data"], options["phenotypes"], reading, options["relationships"], report)
     return Inputs.of(dataset, model)
 
 

@@ -1,4 +1,4 @@
-"""The script in which htslib and pgenlib run, apart from the process that asked (see `isolation`).
+"""The script in which pgenlib runs, apart from the process that asked (see `isolation`).
 
 It imports nothing of the package, so that it starts quickly. A refusal is its last line on standard error.
 """
@@ -8,19 +8,6 @@ import sys
 from typing import Any
 
 PACKED, FLOATS = b"P", b"F"
-
-
-def decode_bcf() -> None:
-    """BCF on standard input to VCF text. Given no name, htslib looks for no index or other file."""
-    from cyvcf2 import VCF, Writer
-
-    reader = VCF(sys.stdin.fileno(), lazy=True)
-    writer = Writer("-", reader, "w")
-    try:
-        if min(map(writer.write_record, reader), default=0) < 0:
-            raise RuntimeError("a record does not fit the header")
-    finally:
-        writer.close()
 
 
 def decode_pgen(path: str) -> None:
@@ -67,6 +54,6 @@ def _packed(calls: Any) -> Any:
 
 if __name__ == "__main__":
     try:
-        decode_bcf() if sys.argv[1] == "bcf" else decode_pgen(sys.argv[2])
+        decode_pgen(sys.argv[1])
     except Exception as error:
         sys.exit(str(error).strip() or type(error).__name__)

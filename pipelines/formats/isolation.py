@@ -1,4 +1,4 @@
-"""Running a C decoder in a process of its own: a damaged file can crash it, and must not crash the service."""
+"""Running pgenlib in a process of its own: a damaged file can crash it, and must not crash the service."""
 
 import subprocess
 import sys
@@ -14,12 +14,12 @@ _MESSAGE_BYTES = 1 << 16
 
 
 @contextmanager
-def decoding(*arguments: str, stdin: IO[bytes]) -> Iterator[Callable[[int], bytes]]:
+def decoding(pgen: str, stdin: IO[bytes]) -> Iterator[Callable[[int], bytes]]:
     """Start `decoders` and give a `read(count)` of its output, which raises `StreamError` where that broke off."""
     with (
         tempfile.TemporaryFile() as messages,
         subprocess.Popen(
-            [sys.executable, "-P", decoders.__file__, *arguments], stdin=stdin, stdout=subprocess.PIPE, stderr=messages
+            [sys.executable, "-P", decoders.__file__, pgen], stdin=stdin, stdout=subprocess.PIPE, stderr=messages
         ) as process,
     ):
 
@@ -38,8 +38,6 @@ def decoding(*arguments: str, stdin: IO[bytes]) -> Iterator[Callable[[int], byte
 def _check_ending(status: int, messages: IO[bytes]) -> None:
     messages.seek(0)
     lines = messages.read(_MESSAGE_BYTES).decode(errors="replace").splitlines()
-    # htslib reports some damage only here, and then carries on as if the file had ended.
-    errors = [line.partition("] ")[2] for line in lines if line.startswith("[E::")]
-    if status or errors:
-        cause = "the decoder crashed" if status < 0 else (errors or lines[-1:] or ["no reason given"])[0]
+    if status:
+        cause = "the decoder crashed" if status < 0 else (lines[-1:] or ["no reason given"])[0]
         raise StreamError(f"the file cannot be decoded ({cause[:200].rstrip('.')}). Copy or export it again")

@@ -5,6 +5,7 @@ Readers are imported when their format is met, so that a command pays only for t
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from pipelines.data.dataset import Dataset
@@ -13,6 +14,7 @@ from pipelines.formats.duplicates import check_samples_differ, without_duplicate
 from pipelines.formats.options import ReadOptions
 from pipelines.formats.phenotypes import join_phenotypes, read_phenotypes
 from pipelines.formats.sources import Source, find_source
+from pipelines.formats.streams import Progress, unreported
 
 
 def read_dataset(
@@ -20,11 +22,15 @@ def read_dataset(
     phenotypes: Path | None = None,
     options: ReadOptions | None = None,
     relationships: Path | None = None,
+    on_progress: Progress = unreported,
 ) -> Dataset:
-    """`data` is a file or a PLINK prefix, or several that hold different variants of one cohort."""
+    """`data` is a file or a PLINK prefix, or several that hold different variants of one cohort.
+
+    Progress is reported within VCF and BCF files, which take longest.
+    """
     paths = [data] if isinstance(data, str | Path) else data
     sources = list(dict.fromkeys(find_source(Path(path)) for path in paths))
-    return _read(sources, _listed(phenotypes), _listed(relationships), options or ReadOptions())
+    return _read(sources, _listed(phenotypes), _listed(relationships), options or ReadOptions(), on_progress)
 
 
 def read_upload(files: Sequence[Path], options: ReadOptions | None = None) -> Dataset:
@@ -32,7 +38,7 @@ def read_upload(files: Sequence[Path], options: ReadOptions | None = None) -> Da
     from pipelines.formats.upload import sort_upload
 
     upload = sort_upload(files)
-    dataset = _read(upload.sources, upload.phenotypes, upload.relationships, options or ReadOptions())
+    dataset = _read(upload.sources, upload.phenotypes, upload.relationships, options or ReadOptions(), unreported)
     return dataset.noting(*upload.notes)
 
 
@@ -41,7 +47,11 @@ def _listed(path: Path | None) -> list[Path]:
 
 
 def _read(
-    sources: Sequence[Source], phenotypes: Sequence[Path], relationships: Sequence[Path], options: ReadOptions
+    sources: Sequence[Source],
+    phenotypes: Sequence[Path],
+    relationships: Sequence[Path],
+    options: ReadOptions,
+    on_progress: Progress,
 ) -> Dataset:
     if not sources:
         raise InputError("No data file was given: one with genotypes or expression levels is needed.")
@@ -49,7 +59,14 @@ def _read(
     known_ids = set()
     if any(source.format == "table" for source in sources):
         known_ids = {name for table in tables for name in table.possible_ids()}
-    parts = [(source.path.name, _read_source(source, options, known_ids)) for source in sources]
+
+    def report(done: int, fraction: float, message: str) -> None:
+        on_progress((done + fraction) / len(sources), message)
+
+    parts = [
+        (source.path.name, _read_source(source, options, known_ids, partial(report, done)))
+        for done, source in enumerate(sources)
+    ]
     for file, part in parts:
         check_samples_differ(file, part.cohort.samples)
     file, dataset = parts[0]
@@ -67,12 +84,12 @@ def _read(
     if relationships:
         from pipelines.formats.relationships import read_relationships
 
-        pairs = read_relationships(relationships, cohort.samples)
-        dataset = replace(dataset, relatives=pairs).noting(f"The relationship matrix has {len(pairs):,} related pairs.")
+        pairs, notes = read_relationships(relationships, cohort.samples)
+        dataset = replace(dataset, relatives=pairs).noting(*notes)
     return dataset
 
 
-def _read_source(source: Source, options: ReadOptions, known_ids: Collection[str]) -> Dataset:
+def _read_source(source: Source, options: ReadOptions, known_ids: Collection[str], on_progress: Progress) -> Dataset:
     match source.format:
         case "plink1":
             from pipelines.formats.plink import read_plink
@@ -89,7 +106,7 @@ def _read_source(source: Source, options: ReadOptions, known_ids: Collection[str
         case "vcf":
             from pipelines.formats.vcf import read_vcf
 
-            return read_vcf(source.path, options)
+            return read_vcf(source.path, options, on_progress)
         case "geo":
             from pipelines.formats.geo import read_series_matrix
 

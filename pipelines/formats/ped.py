@@ -51,9 +51,9 @@ def read_ped(prefix: Path) -> Dataset:
         spool.append(DenseMatrix.of(calls.T))
     if not people:
         raise InputError(f"{ped.name}: the file is empty.")
-    samples, traits = read_pedigree(ped.name, people)
+    samples, traits, sample_notes = read_pedigree(ped.name, people)
     features, matrix, counting_notes = pairs.count(ped.name, spool.finish().stored.T, features)
-    return Dataset(Cohort(samples, features, matrix), traits, (*notes, *counting_notes), "ped")
+    return Dataset(Cohort(samples, features, matrix), traits, (*notes, *sample_notes, *counting_notes), "ped")
 
 
 def _rows(ped: Path, n_variants: int) -> Iterator[Line]:

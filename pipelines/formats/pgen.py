@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from pipelines import limits
 from pipelines.data.arrow import from_texts
-from pipelines.data.cohort import Cohort, Samples, as_texts
+from pipelines.data.cohort import Cohort, as_texts
 from pipelines.data.dataset import Dataset, Trait
 from pipelines.data.features import UNKNOWN, Features
 from pipelines.data.matrix import DenseMatrix, Matrix, PackedMatrix
@@ -22,7 +22,7 @@ from pipelines.errors import InputError, some_of
 from pipelines.formats import streams
 from pipelines.formats.decoders import PACKED
 from pipelines.formats.isolation import decoding
-from pipelines.formats.pedigree import read_fam, read_pedigree
+from pipelines.formats.pedigree import Pedigree, read_fam, read_pedigree
 from pipelines.formats.sites import RecordError, Sites, notes_of, select_sites
 from pipelines.formats.sources import Source
 from pipelines.formats.spool import MatrixSpool
@@ -46,7 +46,7 @@ def read_pgen(prefix: Path, options: VariantFileOptions) -> Dataset:
     """A .bim or .fam may stand in for the .pvar or .psam, as after `plink2 --make-bpgen`."""
     pgen, pvar, psam = Source("plink2", prefix).members()
     try:
-        samples, traits = _read_samples(psam)
+        samples, traits, sample_notes = _read_samples(psam)
         sites = _read_sites(pvar, options)
         notes = notes_of(pvar.name, sites.tally, len(sites.records))
         may_hold_dosages = _check_header(pgen, {pvar.name: len(sites.allele_counts), psam.name: len(samples)})
@@ -55,10 +55,10 @@ def read_pgen(prefix: Path, options: VariantFileOptions) -> Dataset:
     matrix = _read_matrix(pgen, sites, len(samples), may_hold_dosages and options.prefer == "dosages")
     if isinstance(matrix, DenseMatrix):
         notes += (f"{pgen.name}: Read the stored dosages (--prefer genotypes reads the hard calls).",)
-    return Dataset(Cohort(samples, Features(sites.features), matrix), traits, notes, "plink2")
+    return Dataset(Cohort(samples, Features(sites.features), matrix), traits, (*notes, *sample_notes), "plink2")
 
 
-def _read_samples(psam: Path) -> tuple[Samples, dict[str, Trait]]:
+def _read_samples(psam: Path) -> Pedigree:
     table = open_table(psam)
     names = [name.removeprefix("#") for name in table.header]
     names = [name.upper() if name.upper() in {*_PEDIGREE, "SID"} else name for name in names]
@@ -70,13 +70,14 @@ def _read_samples(psam: Path) -> tuple[Samples, dict[str, Trait]]:
     numbers, rows = zip(*islice(table.body(), limits.MAX_SAMPLES + 1), strict=True)
     columns = dict(zip(names, zip(*map(cells_of, rows), strict=True), strict=True))
     pedigree = [columns.get(name, [UNKNOWN] * len(rows)) for name in _PEDIGREE]
-    samples, _ = read_pedigree(psam.name, list(zip(numbers, zip(*pedigree, repeat("")), strict=True)))
+    samples, _, notes = read_pedigree(psam.name, list(zip(numbers, zip(*pedigree, repeat("")), strict=True)))
     # NONE is PLINK 2's missing category.
-    return samples, {
+    traits = {
         name: Trait(as_texts(["NA" if cell == "NONE" else cell for cell in cells]), psam.name, True, in_data=True)
         for name, cells in columns.items()
         if name not in {*_PEDIGREE, "SID", ""}
     }
+    return samples, traits, notes
 
 
 def _read_pvar(path: Path) -> pa.Table:
@@ -151,7 +152,7 @@ def _read_matrix(pgen: Path, sites: Sites, n_samples: int, dosages: bool) -> Mat
         )
         plan.flush()
         plan.seek(0)
-        with decoding("pgen", str(pgen.absolute()), stdin=plan) as read:
+        with decoding(str(pgen.absolute()), stdin=plan) as read:
             for block in blocks(len(sites.records), size):
                 try:
                     spool.append(_next_block(read, block.stop - block.start, n_samples))

@@ -1,6 +1,7 @@
 """PLINK 1 filesets (.bed, .bim, .fam). The counted allele is column 5 of the .bim."""
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -29,11 +30,11 @@ _PADDING_CHECKS = 256
 
 def read_plink(prefix: Path) -> Dataset:
     bed, bim, fam = Source("plink1", prefix).members()
-    samples, traits = read_fam(fam)
+    samples, traits, sample_notes = read_fam(fam)
     features, notes = features_from(bim.name, read_columns(bim, _BIM_COLUMNS))
     limits.check_limit(bim.name, "variants", len(features), limits.MAX_FEATURES)
     packed = _map_bed(bed, len(samples), len(features))
-    notes += _padding_notes(fam.name, packed, len(samples))
+    notes += sample_notes + _padding_notes(fam.name, packed, len(samples))
     return Dataset(Cohort(samples, features, PackedMatrix.of(packed, len(samples))), traits, tuple(notes), "plink1")
 
 
@@ -70,15 +71,15 @@ def _padding_notes(fam: str, packed: NDArray[np.uint8], n_samples: int) -> list[
 
 def write_plink(prefix: Path, cohort: Cohort, labels: Labels | None = None) -> None:
     matrix = cohort.matrix
-    write_bed(
-        prefix,
-        in_threads(
-            lambda block: matrix.take_columns(block).hard_calls().compact().stored,
-            blocks(len(cohort.features), matrix.block_size),
-        ),
+    packed_blocks = in_threads(
+        lambda block: matrix.take_columns(block).hard_calls().compact().stored,
+        blocks(len(cohort.features), matrix.block_size),
     )
-    write_bim(prefix, cohort.features)
-    write_fam(prefix, cohort.samples, labels)
+    with ThreadPoolExecutor(1) as pool:
+        bim = pool.submit(write_bim, prefix, cohort.features)
+        write_bed(prefix, packed_blocks)
+        write_fam(prefix, cohort.samples, labels)
+        bim.result()
 
 
 def write_bed(prefix: Path, packed_blocks: Iterable[NDArray[np.uint8]]) -> None:

@@ -40,11 +40,14 @@ def is_relationship_file(path: Path) -> bool:
     return bool(_MATRIX.fullmatch(path.name) or _COMPANION.fullmatch(path.name))
 
 
-def read_relationships(files: Sequence[Path], samples: Samples) -> Pairs:
-    """`files` are a matrix with or without its companions, or its prefix. Other people in it are left out."""
+def read_relationships(files: Sequence[Path], samples: Samples) -> tuple[Pairs, list[str]]:
+    """`files` are a matrix with or without its companions, or its prefix. Other people in it are left out.
+
+    Also returns notes.
+    """
     matrix, id_file = find_matrix_files(files)
     ids, families = _read_ids(id_file)
-    rows, _ = match_samples(samples, id_file.name, ids, families)
+    rows, notes = match_samples(samples, id_file.name, ids, families)
     sample_of = np.full(len(ids), -1)
     for sample, row in enumerate(rows):
         if row is not None:
@@ -66,7 +69,14 @@ def read_relationships(files: Sequence[Path], samples: Samples) -> Pairs:
             f"{matrix.name}: this is not a relationship matrix of the {len(ids):,} samples in {id_file.name} "
             f"({str(error).strip()[:200]}). Give both files as GCTA or PLINK wrote them."
         ) from None
-    return Pairs(*(np.concatenate(column) for column in zip(*found, strict=True)))
+    pairs = Pairs(*(np.concatenate(column) for column in zip(*found, strict=True)))
+    notes.append(f"The relationship matrix has {len(pairs):,} related pairs.")
+    if absent := [name for name, row in zip(samples.id, rows, strict=True) if row is None]:
+        notes.append(
+            f"{id_file.name}: {len(absent):,} of the {len(samples):,} samples are not in the relationship matrix, "
+            f"so it cannot show their relatives: {some_of(absent)}."
+        )
+    return pairs, notes
 
 
 def find_matrix_files(files: Sequence[Path]) -> tuple[Path, Path]:

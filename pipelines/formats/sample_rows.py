@@ -133,12 +133,13 @@ def _samples(table: Table, grid: Grid, ids_at: int | None) -> tuple[Samples, dic
 
 def _raw_samples(table: Table, grid: Grid) -> tuple[Samples, dict[str, Trait], list[str]]:
     people = zip(*(grid.texts[place] for place in range(PEDIGREE_FIELDS)), strict=True)
-    samples, traits = read_pedigree(table.file, list(zip(grid.lines, people, strict=True)))
+    samples, traits, notes = read_pedigree(table.file, list(zip(grid.lines, people, strict=True)))
     header = table.header
     others = {header[place]: texts for place, texts in grid.texts.items() if place >= PEDIGREE_FIELDS}
     traits |= own_traits(table, {name: texts for name, texts in others.items() if name and not name.endswith("_HET")})
-    n_dominance = sum(name.endswith("_HET") for name in others)
-    return samples, traits, [f"{table.file}: skipped {n_dominance:,} _HET columns."] if n_dominance else []
+    if n_dominance := sum(name.endswith("_HET") for name in others):
+        notes.append(f"{table.file}: skipped {n_dominance:,} _HET columns.")
+    return samples, traits, notes
 
 
 def _are_row_numbers(values: NDArray[np.float32]) -> bool:

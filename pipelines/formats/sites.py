@@ -48,8 +48,8 @@ def select_sites(
     *,
     readable: NDArray[np.bool_] | None = None,
 ) -> Sites:
-    """`columns` are CHROM, POS, ID, REF, ALT and FILTER, as text. Only `readable` records hold calls."""
-    positions = _positions(columns["POS"])
+    """`columns` are CHROM, POS (text or int64), ID, REF, ALT and FILTER. Only `readable` records hold calls."""
+    positions = columns["POS"] if columns["POS"].type == pa.int64() else _positions(columns["POS"])
     lists = pc.split_pattern(pc.ascii_upper(columns["ALT"]), ",")
     offsets, alts = to_numpy(lists.offsets, np.int64), lists.flatten()
     n_alts = np.diff(offsets)

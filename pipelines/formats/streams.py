@@ -1,9 +1,9 @@
-"""Streaming a large text in blocks of whole lines, inflating bgzip on all threads."""
+"""The content of a file that may be compressed, and a large text in blocks of whole lines."""
 
+import os
 import re
 import struct
-from collections.abc import Generator, Iterable, Iterator
-from io import SEEK_END
+from collections.abc import Callable, Generator, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,7 +18,8 @@ PIECE_BYTES = 1 << 22
 MAX_LINE_BYTES = 1 << 29
 MAX_HEADER_BYTES = 1 << 28
 
-_CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5": "zstd"}
+# zstd may open with a frame to skip.
+_CODECS = re.compile(rb"(?P<gzip>\x1f\x8b)|(?P<zstd>\x28\xb5\x2f\xfd|[P-_]\x2a\x4d\x18)|(?P<bz2>BZh[1-9]1AY&SY)")
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _NOT_META = re.compile(rb"^(?!##)[ \t\r]*[^\s].*\n", re.MULTILINE)
 _BGZF_HEADER = struct.Struct("<4s6x6sH")
@@ -27,31 +28,49 @@ _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000
 _BGZF_BLOCK_BYTES = 1 << 16
 _DAMAGED = "the compressed data are damaged or cut short. Copy or download the file again"
 
+Progress = Callable[[float, str], None]
+"""Gets the share that is read, and what is being read."""
+
 
 class StreamError(Exception):
     """The bytes stopped coming. The reader adds the file's name and how far it got."""
 
 
+def unreported(fraction: float, message: str) -> None:
+    """For a caller that shows no progress."""
+
+
+def is_compressed(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _codec_of(file) is not None
+
+
+def open_content(path: Path) -> pa.NativeFile:
+    """A plain, gzip, bgzip, bzip2 or zstd file, decompressed as it is read. The first bytes tell which."""
+    file = pa.OSFile(str(path))
+    return pa.input_stream(file, _codec_of(file), 1 << 16)
+
+
 def leading_bytes(path: Path, count: int) -> bytes:
-    """The start of a file's content, once decompressed. A bgzip file that lacks its end is refused at once."""
-    with path.open("rb") as file:
-        head = file.read(_BGZF_HEADER.size + count)
-        if _is_bgzf(head):
-            file.seek(max(0, file.seek(0, SEEK_END) - len(_BGZF_END)))
-            if file.read() != _BGZF_END:
-                raise StreamError("the file is cut short: bgzip's end mark is missing. Copy or download it again")
-    return next(_serial_pieces(path, head, count), b"")
+    with open_content(path) as content:
+        return next(_serial_pieces(content, count), b"")
 
 
-def pieces_of(path: Path) -> Generator[bytes, None, None]:
-    """The content of a plain, gzip, bgzip or zstd file."""
+def pieces_of(path: Path, on_progress: Progress = unreported) -> Generator[bytes, None, None]:
+    """What `open_content` gives, but bgzip is inflated on all threads. A file of one piece reports no progress."""
+    size = 0
     with path.open("rb") as file:
-        head = file.read(_BGZF_HEADER.size)
-        file.seek(0)
-        if _is_bgzf(head):
-            yield from in_threads(_inflate, _bgzf_batches(file))
+        codec = _codec_of(file)
+        if _is_bgzf(_head(file)):
+            pieces = in_threads(_inflate, _bgzf_batches(file))
         else:
-            yield from _serial_pieces(path, head, PIECE_BYTES)
+            pieces = _serial_pieces(pa.input_stream(file, codec), PIECE_BYTES)
+        for piece in pieces:
+            if size:
+                on_progress(file.tell() / os.fstat(file.fileno()).st_size, f"Reading {path.name}")
+            size += len(piece)
+            limits.check_limit(path.name, "bytes once decompressed", size, limits.MAX_STREAM_BYTES)
+            yield piece
 
 
 def line_blocks(file: str, pieces: Iterable[bytes], slack: int) -> Iterator[bytes | StreamError]:
@@ -61,11 +80,8 @@ def line_blocks(file: str, pieces: Iterable[bytes], slack: int) -> Iterator[byte
     in turn instead of being raised, so that a reader that works ahead on threads can still say where it happened.
     """
     waiting: list[bytes | memoryview] = []
-    size = 0
     try:
         for piece in pieces:
-            size += len(piece)
-            limits.check_limit(file, "bytes once decompressed", size, limits.MAX_STREAM_BYTES)
             if cut := piece.rfind(b"\n") + 1:
                 yield b"".join([*waiting, memoryview(piece)[:cut], bytes(slack)])
                 waiting = []
@@ -96,12 +112,29 @@ def is_unterminated(block: bytes) -> bool:
     return block[-1] != 0
 
 
-def _serial_pieces(path: Path, head: bytes, size: int) -> Iterator[bytes]:
-    with path.open("rb") as file, pa.input_stream(file, _CODECS.get(head[:2])) as stream:
-        try:
-            yield from iter(lambda: stream.read(size), b"")
-        except OSError:
-            raise StreamError(_DAMAGED) from None
+def _head(file: BinaryIO) -> bytes:
+    head = file.read(_BGZF_HEADER.size)
+    file.seek(0)
+    return head
+
+
+def _codec_of(file: BinaryIO) -> str | None:
+    """A bgzip file that lacks its end is refused: cut between two members, it would pass for whole."""
+    head = _head(file)
+    if _is_bgzf(head):
+        file.seek(max(0, file.seek(0, os.SEEK_END) - len(_BGZF_END)))
+        if file.read() != _BGZF_END:
+            raise StreamError("the file is cut short: bgzip's end mark is missing. Copy or download it again")
+        file.seek(0)
+    match = _CODECS.match(head)
+    return match.lastgroup if match else None
+
+
+def _serial_pieces(content: pa.NativeFile, size: int) -> Iterator[bytes]:
+    try:
+        yield from iter(lambda: content.read(size), b"")
+    except OSError:
+        raise StreamError(_DAMAGED) from None
 
 
 def _is_bgzf(head: bytes) -> bool:

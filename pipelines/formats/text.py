@@ -23,12 +23,13 @@ from pipelines import limits
 from pipelines.data.arrow import from_numpy, from_texts, text_buffers
 from pipelines.errors import InputError, some_of
 from pipelines.formats.headers import count_titles, extent, is_one_short
+from pipelines.formats.streams import StreamError, is_compressed, open_content
 
 SEPARATOR = "\0"
 Line = tuple[int, str]
 """A line or row with its number in the file, from 1."""
 
-_CODECS = {".gz": "gzip", ".bgz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+_COMPRESSED = {".gz", ".bgz", ".bz2", ".zst"}
 _BLANKS = " "
 _DELIMITERS = ("\t", ";", ",", _BLANKS)
 _BLOCK_CHARACTERS = 1 << 22
@@ -41,7 +42,7 @@ _QUOTED = re.compile(r'"[^"]*"')
 
 def format_suffix(path: Path) -> str:
     """The suffix under any compression, in lower case: `.tsv` for `a.TSV.gz`."""
-    return (path.with_suffix("") if path.suffix.lower() in _CODECS else path).suffix.lower()
+    return (path.with_suffix("") if path.suffix.lower() in _COMPRESSED else path).suffix.lower()
 
 
 def is_spreadsheet(path: Path) -> bool:
@@ -52,7 +53,7 @@ def read_lines(path: Path) -> Iterator[Line]:
     """The lines that are not blank, decompressed and decoded as UTF-8, without their endings."""
     size = 0
     try:
-        with io.TextIOWrapper(_open_bytes(path), "utf-8-sig") as file:
+        with io.TextIOWrapper(open_content(path), "utf-8-sig") as file:
             for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE_CHARACTERS + 1), ""), 1):
                 size += len(line)
                 limits.check_limit(path.name, "characters in a line", len(line), _MAX_LINE_CHARACTERS)
@@ -62,16 +63,12 @@ def read_lines(path: Path) -> Iterator[Line]:
                 if not line.isspace():
                     yield number, line.rstrip("\n")
     except UnicodeDecodeError:
-        raise InputError(
-            f"{path.name}: this is not UTF-8 text. Save it as UTF-8 or .xlsx; if it is gzipped, end its name in .gz."
-        ) from None
+        raise InputError(f"{path.name}: this is not UTF-8 text. Save it as UTF-8 or .xlsx.") from None
+    except StreamError as error:
+        raise InputError(f"{path.name}: {error}.") from None
     except OSError as error:
         cause = "there is no such file" if isinstance(error, FileNotFoundError) else f"it cannot be read ({error})"
         raise InputError(f"{path.name}: {cause}. Check the name, and that the file is whole.") from None
-
-
-def _open_bytes(path: Path) -> pa.NativeFile:
-    return pa.input_stream(str(path), _CODECS.get(path.suffix.lower()), 1 << 16)
 
 
 def split_lines(file: str, lines: Iterable[Line], delimiter: str) -> Iterator[Line]:
@@ -228,12 +225,12 @@ def read_columns(path: Path, names: Sequence[str] | None = None) -> pa.Table:
 
 def _read_tidy(path: Path, names: Sequence[str], delimiter: str) -> pa.Table | None:
     """Arrow's threaded parser, for a plain file that needs no trimming or unquoting. None for any other."""
-    if path.suffix.lower() in _CODECS:
+    if is_compressed(path):
         return None
     limits.check_limit(path.name, "bytes of text", path.stat().st_size, limits.MAX_TABLE_BYTES)
     try:
         table = arrow_csv.read_csv(
-            path,
+            open_content(path),
             arrow_csv.ReadOptions(column_names=names),
             arrow_csv.ParseOptions(delimiter=delimiter, quote_char=False),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),

@@ -1,13 +1,16 @@
 """VCF and BCF files. ALT is the counted allele.
 
-Text is parsed by a kernel, block by block on all threads. BCF is first turned into that text by htslib.
+Both are parsed by kernels, block by block on all threads.
 """
 
+import os
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -19,58 +22,74 @@ from pipelines.data.dataset import Dataset
 from pipelines.data.features import Features
 from pipelines.errors import InputError, some_of
 from pipelines.formats import streams
-from pipelines.formats.isolation import decoding
 from pipelines.formats.sites import RecordError, Tally, notes_of
 from pipelines.formats.spool import MatrixSpool
-from pipelines.formats.streams import StreamError
+from pipelines.formats.streams import Progress, StreamError, unreported
 from pipelines.formats.variant_options import VariantFileOptions
 from pipelines.threads import in_threads
 
-_BCF_MAGIC = b"BCF\x02"
+if TYPE_CHECKING:
+    from pipelines.formats.records import Block
 
-Texts = Iterator[bytes | StreamError]
+_BCF_MAGIC = b"BCF"
+
+Blocks = Iterator[bytes | StreamError]
+Parser = Callable[[bytes, list[str], VariantFileOptions], "Block"]
 
 
-def read_vcf(path: Path, options: VariantFileOptions) -> Dataset:
-    """Read a VCF (plain, gzip or bgzip) or a BCF; the content tells which."""
-    from pipelines.kernels.scan import SLACK
-
+def read_vcf(path: Path, options: VariantFileOptions, on_progress: Progress = unreported) -> Dataset:
+    """Read a VCF or a BCF, compressed or not; the content tells which."""
     try:
         is_bcf = streams.leading_bytes(path, len(_BCF_MAGIC)) == _BCF_MAGIC
     except StreamError as error:
         raise InputError(f"{path.name}: {error}.") from None
     except OSError as error:
-        raise InputError(f"{path.name}: cannot be read ({error.strerror}).") from None
-    with closing(_decoded_bcf(path) if is_bcf else streams.pieces_of(path)) as pieces:
-        return _read_text(path.name, streams.line_blocks(path.name, pieces, SLACK), options, is_bcf)
+        raise InputError(
+            f"{path.name}: cannot be read ({os.strerror(error.errno) if error.errno else error})."
+        ) from None
+    with closing(streams.pieces_of(path, on_progress)) as pieces:
+        return (_read_binary if is_bcf else _read_text)(path.name, pieces, options)
 
 
-def _decoded_bcf(path: Path) -> Generator[bytes, None, None]:
-    with path.open("rb") as file, decoding("bcf", stdin=file) as read:
-        yield from iter(lambda: read(streams.PIECE_BYTES), b"")
+def _read_text(file: str, pieces: Iterator[bytes], options: VariantFileOptions) -> Dataset:
+    from pipelines.formats.vcf_block import parse_block
+    from pipelines.kernels.scan import SLACK
+
+    texts = streams.line_blocks(file, pieces, SLACK)
+    n_lines, names, rest = streams.skip_meta_lines(file, texts)
+    return _collect(file, "vcf", chain([rest], texts), parse_block, _samples(file, n_lines, names), options, n_lines)
 
 
-def _read_text(file: str, texts: Texts, options: VariantFileOptions, is_bcf: bool) -> Dataset:
-    from pipelines.formats.vcf_block import Block, parse_block
+def _read_binary(file: str, pieces: Iterator[bytes], options: VariantFileOptions) -> Dataset:
+    from pipelines.formats.bcf_block import parse_block, record_blocks
+    from pipelines.formats.bcf_header import read_header
 
-    header_lines, header, rest = streams.skip_meta_lines(file, texts)
-    samples = _samples(file, header_lines, header)
+    header, rest = read_header(file, pieces)
+    n_lines, names, _ = streams.skip_meta_lines(file, iter([header.text]))
+    blocks = record_blocks(chain([rest], pieces))
+    return _collect(file, "bcf", blocks, partial(parse_block, header), _samples(file, n_lines, names), options, 0)
 
-    def parse(text: bytes | StreamError) -> Block:
-        if isinstance(text, StreamError):
-            raise text
-        return parse_block(text, samples, options)
 
-    unit, done = ("record", 0) if is_bcf else ("line", header_lines)
+def _collect(
+    file: str, form: str, blocks: Blocks, parser: Parser, samples: list[str], options: VariantFileOptions, done: int
+) -> Dataset:
+    """`done` is how many lines or records come before the blocks."""
+
+    def parse(block: bytes | StreamError) -> "Block":
+        if isinstance(block, StreamError):
+            raise block
+        return parser(block, samples, options)
+
+    unit = "record" if form == "bcf" else "line"
     spool, tables, tally = MatrixSpool(len(samples)), [], Tally()
     histograms = np.zeros((len(MEASURES), BINS), np.int64)
     try:
-        for block in in_threads(parse, chain([rest], texts)):
+        for block in in_threads(parse, blocks):
             spool.append(block.matrix)
             tables.append(block.features)
             tally.update(block.tally)
             histograms += block.histograms
-            done += block.n_lines
+            done += block.length
             limits.check_limit(file, "variants", spool.n_features, limits.MAX_FEATURES)
     except RecordError as error:
         raise InputError(f"{file}, {unit} {done + error.record + 1}: {error}.") from None
@@ -79,7 +98,7 @@ def _read_text(file: str, texts: Texts, options: VariantFileOptions, is_bcf: boo
     notes = notes_of(file, tally, spool.n_features)
     quality = CallQuality({name: getattr(options, name) for name in VariantFileOptions.model_fields}, histograms)
     cohort = Cohort(Samples.of(samples), Features(pa.concat_tables(tables)), spool.finish(), call_quality=quality)
-    return Dataset(cohort, notes=notes, format="bcf" if is_bcf else "vcf")
+    return Dataset(cohort, notes=notes, format=form)
 
 
 def _samples(file: str, number: int, line: bytes) -> list[str]:

@@ -31,6 +31,23 @@ def byte_at(typing: Any, address: Any) -> Any:
 
 
 @intrinsic
+def int32_at(typing: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.sext(builder.load(builder.inttoptr(values[0], ir.IntType(32).as_pointer()), align=1), _WORD)
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
+def float32_at(typing: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        single = builder.load(builder.inttoptr(values[0], ir.FloatType().as_pointer()), align=1)
+        return builder.fpext(single, ir.DoubleType())
+
+    return types.float64(types.int64), generate
+
+
+@intrinsic
 def matches(typing: Any, address: Any, byte: Any) -> Any:
     """Bit i is set if `byte` stands at `address + i`, for i below `WINDOW`."""
 

@@ -78,6 +78,14 @@ def test_text_saved_by_a_spreadsheet_reads_the_same(prefix, saved):
     assert (list(cohort.samples.id), list(cohort.samples.sex)) == (list(clean.samples.id), list(clean.samples.sex))
 
 
+def test_a_sex_that_is_not_understood_is_noted(prefix):
+    assert not noted(read(prefix), "sex")
+    write(prefix, psam=PSAM.replace("\t2", "\tWoman"))
+    dataset = read(prefix)
+    assert list(dataset.cohort.samples.sex) == [1, 0, 0, 1, 0]
+    assert noted(dataset, "set.v1.psam: the sex of 2 samples is taken as unknown, as it is given as 'Woman'")
+
+
 def test_a_psam_may_have_ids_alone(prefix):
     write(prefix, psam="#IID\na\nb\nc\nd\ne")
     assert list(read(prefix).cohort.samples.id) == list("abcde")

@@ -13,7 +13,7 @@ REL = "1\n0.01\t1\n0.5\t0.1\t1\n"
 
 
 def pairs_of(files, names):
-    pairs = read_relationships(files, Samples.of(names))
+    pairs, _ = read_relationships(files, Samples.of(names))
     return {
         (names[a], names[b]): kinship for a, b, kinship in zip(pairs.first, pairs.second, pairs.kinship, strict=True)
     }
@@ -111,3 +111,10 @@ def test_a_mutated_matrix_gives_valid_pairs_or_is_refused(tmp_path, name, text):
             assert name in str(error)
             continue
         assert all(first < second and 0 < kinship < np.inf for (first, second), kinship in pairs.items())
+
+
+def test_samples_that_the_matrix_lacks_are_named(tmp_path):
+    files = written(tmp_path, "m.rel", REL)
+    assert read_relationships(files, Samples.of(["a", "c"]))[1] == ["The relationship matrix has 1 related pairs."]
+    _, (_, note) = read_relationships(files, Samples.of(["a", "c", "z"]))
+    assert "1 of the 3 samples are not in the relationship matrix" in note and "'z'" in note

@@ -2,6 +2,7 @@ import gzip
 import re
 
 import openpyxl
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from pipelines import limits
 from pipelines.errors import InputError
 from pipelines.formats.text import read_columns
+from tests.formats.variant_files import bgzip_members
 
 CLEAN = {"id": ["007", "b"], "age": ["41", "52"], "site": ["x", "y"]}
 
@@ -62,6 +64,21 @@ def test_quoted_fields_hold_any_text(tmp_path_factory, rows, delimiter):
     lines = [delimiter.join('"' + cell.replace('"', '""') + '"' for cell in row) for row in [("id", "u", "v"), *rows]]
     table = read(tmp_path_factory.mktemp("quoted"), "\n".join(lines))
     assert list(zip(*table.values(), strict=True)) == rows
+
+
+@pytest.mark.parametrize("name", ["t.csv.gz", "t.csv"])
+@pytest.mark.parametrize("codec", ["gzip", "bz2", "zstd", None])
+def test_the_content_and_not_the_name_tells_the_compression(tmp_path, codec, name):
+    with pa.output_stream(tmp_path / "packed", codec) as file:
+        file.write(b"id,age,site\n007,41,x\nb,52,y\n")
+    assert read(tmp_path, (tmp_path / "packed").read_bytes(), name) == CLEAN
+
+
+def test_bgzip_that_was_cut_between_two_members_is_refused(tmp_path):
+    members = bgzip_members(b"id,age,site\n007,41,x\nb,52,y\n", 21)
+    assert read(tmp_path, b"".join(members), "t.csv.gz") == CLEAN
+    with pytest.raises(InputError, match=r"t\.csv\.gz: the file is cut short"):
+        read(tmp_path, members[0], "t.csv.gz")
 
 
 def test_gzip_of_several_members_is_read_and_a_cut_one_refused(tmp_path):

@@ -1,3 +1,4 @@
+import bz2
 import gzip
 import re
 
@@ -9,10 +10,11 @@ from hypothesis import strategies as st
 from pipelines import limits
 from pipelines.data.matrix import DenseMatrix, PackedMatrix
 from pipelines.errors import InputError
-from pipelines.formats import decoders, streams
+from pipelines.formats import streams
+from pipelines.formats.load import read_dataset
 from pipelines.formats.variant_options import VariantFileOptions
 from pipelines.formats.vcf import read_vcf
-from tests.formats.variant_files import HEADER, bgzip_members, mutated, noted, record, rows_of, vcf_text, write_bcf
+from tests.formats.variant_files import HEADER, bgzip_members, mutated, noted, record, rows_of, run_peer, vcf_text
 
 CLEAN = vcf_text(record("0/0 0/1 1/1", id="a"), record("1/1:9 ./.:. 0/1:3", "GT:DP", pos=200, id="b"), declared=True)
 CLEAN_ROWS = [[0, 1, 2], [2, None, 1]]
@@ -33,16 +35,6 @@ def read(path):
         return read_vcf(path, VariantFileOptions(**options))
 
     return read
-
-
-@pytest.fixture
-def bcf_bytes(tmp_path):
-    def convert(text, compressed=True):
-        (tmp_path / "source.vcf").write_text(text)
-        data = write_bcf(tmp_path / "source.vcf").read_bytes()
-        return data if compressed else gzip.decompress(data)
-
-    return convert
 
 
 def test_alt_is_counted_and_hard_calls_are_packed(read):
@@ -197,6 +189,7 @@ def test_sample_names_stay_text(read):
         lambda data: data.replace(b"\t100\t", b"\t1e+02\t"),
         lambda data: b"##source=caf\xe9\n" + data,
         gzip.compress,
+        bz2.compress,
         lambda data: b"".join(bgzip_members(data, 50)),
     ],
 )
@@ -269,35 +262,15 @@ def test_input_past_a_limit_is_refused_before_the_rest_is_read(read, monkeypatch
         read(gzip.compress(LONG.encode() + b"a bad last line\n"))
 
 
-@pytest.mark.parametrize("compressed", [True, False])
-def test_bcf_reads_like_its_vcf(read, bcf_bytes, compressed):
-    records = record("0 1/2 ./1 .", alt="G,T"), record("0/0:0.125:4 0/1:.:30 1:1 0/0", "GT:DS:DP")
-    text = vcf_text(*records, record("0 0 0 0", filter="q10"), declared=True)
-    binary, plain = read(bcf_bytes(text, compressed), min_dp=5), read(text.encode(), min_dp=5)
-    assert (binary.format, rows_of(binary), binary.notes) == ("bcf", rows_of(plain), plain.notes)
-
-
-def test_a_cut_bcf_names_the_last_good_record(read, bcf_bytes, capfd):
-    with pytest.raises(InputError, match=r"calls.vcf, after record 299: the file cannot be decoded"):
-        read(bcf_bytes(LONG, compressed=False)[:-5])
-    assert capfd.readouterr().err == ""
-
-
-def test_a_crash_of_the_decoder_is_an_input_error(read, bcf_bytes, tmp_path, monkeypatch):
-    (tmp_path / "dies.py").write_text(f"import os\nprint({CLEAN!r}, end='', flush=True)\nos.kill(os.getpid(), 9)")
-    monkeypatch.setattr(decoders, "__file__", str(tmp_path / "dies.py"))
-    with pytest.raises(InputError, match=r"after record 2: .*the decoder crashed"):
-        read(bcf_bytes(CLEAN))
-
-
-def test_a_mutated_bcf_is_read_whole_or_refused(read, bcf_bytes):
-    data, random = bcf_bytes(LONG, compressed=False), np.random.default_rng(0)
-    for _ in range(8):
-        try:
-            notes = read(mutated(data, random)).notes
-        except InputError:
-            continue
-        assert "calls.vcf: Read 300 records." in notes
+def test_progress_rises_through_several_files(tmp_path, monkeypatch):
+    monkeypatch.setattr(streams, "PIECE_BYTES", 1000)
+    files, reports = [tmp_path / "a.vcf", tmp_path / "b.vcf.gz"], []
+    files[0].write_text(LONG)
+    files[1].write_bytes(b"".join(bgzip_members(LONG.replace("\n1\t", "\n2\t").encode(), 1000)))
+    read_dataset(files, on_progress=lambda *report: reports.append(report))
+    shares, messages = zip(*reports, strict=True)
+    assert list(shares) == sorted(shares) and 0 < shares[0] < 0.2 and shares[-1] == 1
+    assert (messages[0], messages[-1]) == ("Reading a.vcf", "Reading b.vcf.gz")
 
 
 def plain_python_rows(text, min_dp):
@@ -386,15 +359,15 @@ def test_the_exome_gives_the_reference_counts(shared_data):
 
 
 def test_every_exome_call_agrees_with_htslib(shared_data):
-    from cyvcf2 import VCF
-
     path, expected, n_missing = shared_data / "vcf" / "hapmap_exome_chr22.vcf.gz", [], 0
-    for variant in VCF(str(path)):
-        alleles = variant.genotype.array()[:, :2]
+    for line in run_peer("bcftools", "query", "-f", r"%ALT[ %GT/%DP]\n", path).decode().splitlines():
+        alts, *calls = line.split()
+        numbers = np.array([re.split("[/|]", call.replace(".", "-1")) for call in calls], int)
+        alleles, depths = numbers[:, :2], numbers[:, 2]
         missing = (alleles < 0).any(axis=1)
         n_missing += missing.sum()
-        missing |= (variant.format("DP")[:, 0] == 0) & (alleles == 0).all(axis=1)
-        expected += [np.where(missing, np.nan, (alleles == alt + 1).sum(axis=1)) for alt in range(len(variant.ALT))]
+        missing |= (depths == 0) & (alleles == 0).all(axis=1)
+        expected += [np.where(missing, np.nan, (alleles == alt + 1).sum(axis=1)) for alt in range(alts.count(",") + 1)]
     assert n_missing == 266
     values = read_vcf(path, VariantFileOptions(keep_filtered=True)).cohort.matrix.dense()
     np.testing.assert_array_equal(values.T, expected)

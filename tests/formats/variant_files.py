@@ -51,22 +51,16 @@ def bgzip_members(data, size=60_000):
 
 
 def write_bcf(vcf):
-    from cyvcf2 import VCF, Writer
-
-    reader = VCF(str(vcf))
-    writer = Writer(str(vcf.with_suffix(".bcf")), reader, "wb")
-    for variant in reader:
-        writer.write_record(variant)
-    writer.close()
+    run_peer("bcftools", "view", vcf, "-Ob", "-o", vcf.with_suffix(".bcf"))
     return vcf.with_suffix(".bcf")
 
 
 def run_peer(program, *arguments):
+    """Returns what it printed."""
     if not shutil.which(program):
         pytest.skip(f"{program} is not installed")
-    subprocess.run(
-        [program, *map(str, arguments), "--threads", "1", "--memory", "640"], check=True, capture_output=True
-    )
+    modest = [] if program == "bcftools" else ["--threads", "1", "--memory", "640"]
+    return subprocess.run([program, *map(str, arguments), *modest], check=True, capture_output=True).stdout
 
 
 def mutated(data, random):
