@@ -32,6 +32,11 @@ def shell_lines(page):
     return "".join(blocks(page, "sh|bash")).replace("\\\n", "").splitlines()
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 def read_json(path):
     return json.loads(Path(path).read_text())
 
@@ -41,9 +46,11 @@ def read_tsv(path):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
-    for file in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-        assert (page.parent / file).exists(), file
+def test_links_lead_to_files_and_headings(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
