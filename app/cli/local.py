@@ -24,9 +24,9 @@ def run_here(task: Task, options: Mapping[str, Any]) -> None:
         cluster = None
         # A configured cluster outlives the command, so even a model trained elsewhere is worth showing in its Flow.
         if task.uses_h2o or os.environ.get("GENORISK_H2O_URL"):
-            from app.h2o_cluster import cluster_for_command
+            from app.h2o_cluster import cluster_for_command, cluster_on_demand
 
-            cluster = stack.enter_context(cluster_for_command())
+            cluster = stack.enter_context(cluster_on_demand() if task.h2o_is_optional else cluster_for_command())
         asked_to_finish = stack.enter_context(_finishing_on_interrupt()) if _has_a_best_so_far(task) else lambda: False
         with progress_display() as on_progress:
             result = task.run(inputs, draft, Runtime(on_progress, cluster, asked_to_finish=asked_to_finish))

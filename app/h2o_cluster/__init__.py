@@ -2,8 +2,10 @@
 
 import secrets
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from functools import cache
 from pathlib import Path
 
 from app.h2o_cluster.configured import ConfiguredCluster
@@ -37,3 +39,18 @@ def cluster_for_command() -> Iterator[Callable[[], H2OAddress]]:
         if cluster.status().state == "unavailable":
             cluster.address()  # Raises with the reason, before any long work.
         yield cluster.address
+
+
+@contextmanager
+def cluster_on_demand() -> Iterator[Callable[[], H2OAddress]]:
+    """The same for work that may never ask: the JVM starts at the first call."""
+    with ExitStack() as stack:
+        lock, opened = threading.Lock(), cache(lambda: stack.enter_context(open_cluster(settings)))
+        settings = AppSettings.load()
+
+        def address() -> H2OAddress:
+            with lock:
+                cluster = opened()
+            return cluster.address()
+
+        yield address

@@ -45,7 +45,8 @@ def _check(context: Context, task: Task, ids: Mapping[str, str]) -> None:
     dataset = stored_dataset(context, ids["dataset"]) if "dataset" in ids else None
     model = stored_model(context, ids["model"]) if "model" in ids else None
     task.check(Inputs.of(dataset, model))
-    if task.uses_h2o and (status := context.cluster.status()).state == "unavailable":
+    needs_h2o = task.uses_h2o and not task.h2o_is_optional
+    if needs_h2o and (status := context.cluster.status()).state == "unavailable":
         raise EngineError(status.problem)
 
 

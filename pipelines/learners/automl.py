@@ -18,6 +18,7 @@ from pipelines.runtime import Runtime
 from pipelines.schema import OneOrMore
 
 Algorithm = Literal["glm", "gbm", "drf", "xgboost", "deeplearning"]
+REPEATABLE_ALGORITHMS: tuple[Algorithm, ...] = ("glm", "gbm", "drf", "xgboost")
 
 
 class AutoMl(Learner):
@@ -28,7 +29,7 @@ class AutoMl(Learner):
     """One model of each algorithm comes first, then AutoML's other presets, then its random grids."""
     max_seconds: Annotated[float, Field(gt=0)] | None = None
     """After this long, the models that are finished are kept; at least one. A seed then does not repeat a run."""
-    algorithms: OneOrMore[Algorithm] = ("glm", "gbm", "drf", "xgboost")
+    algorithms: OneOrMore[Algorithm] = REPEATABLE_ALGORITHMS
     """A seed does not repeat AutoML's `deeplearning`, so it runs only if it is named."""
 
     @property

@@ -17,6 +17,7 @@ _CLOSE_GAIN = 5.0
 """A model this near to the best may well be the better one."""
 _LEAST_PART_OF_BEST = 0.1
 """Far behind the best, a model mostly holds a faint and unsteady copy of what that one has."""
+_LEAST_ADDED_GAIN = 2.0
 _LEAST_SHARE = 0.05
 """Of the total weight. A lighter member would add features to the model and nothing to its figures."""
 
@@ -40,6 +41,7 @@ def stack(entries: Sequence[Entry], jury: Jury, fold_of: Indices) -> Ensemble | 
     best = max((entry.gain for entry in entries), default=0)
     least = min(_LEAST_PART_OF_BEST * best, best - _CLOSE_GAIN)
     admitted = [entry for entry in entries if entry.gain >= least]
+    admitted = _without_passengers(admitted, jury, best)
     if len(admitted) < 2:
         return None
     shares = _shares(admitted, jury, np.arange(len(fold_of)))
@@ -52,6 +54,21 @@ def stack(entries: Sequence[Entry], jury: Jury, fold_of: Indices) -> Ensemble | 
         departure[own] = sum(share * entry.departure[own] for share, entry in zip(others, admitted, strict=True))
     members = [entry for entry, share in zip(admitted, shares, strict=True) if share]
     return Ensemble(members, shares[shares > 0], departure)
+
+
+def _without_passengers(entries: Sequence[Entry], jury: Jury, best: float) -> list[Entry]:
+    """A model that is clearly not the best stays only if it adds something: each new cohort must hold its features."""
+
+    def joint_gain(members: Sequence[Entry]) -> float:
+        departures = [member.departure for member in members]
+        return jury.gain(np.tensordot(jury.shares(departures), departures, 1))
+
+    kept = list(entries)
+    for entry in sorted(entries, key=lambda entry: entry.gain):
+        others = [other for other in kept if other is not entry]
+        if entry.gain < best - _CLOSE_GAIN and joint_gain(kept) - joint_gain(others) < _LEAST_ADDED_GAIN:
+            kept = others
+    return kept
 
 
 def _shares(entries: Sequence[Entry], jury: Jury, rows: Indices) -> Values:

@@ -7,7 +7,7 @@ import numpy as np
 
 from pipelines.fitted.form import Values
 from pipelines.learners.learner import Baseline, Fitted
-from pipelines.search.joining import join
+from pipelines.search.joining import join, shifted
 from pipelines.search.routes import Route
 from pipelines.search.stacking import Jury
 
@@ -61,4 +61,8 @@ def enter(route: Route, jury: Jury, logs: Mapping[str, Values], fits: Mapping[st
         # A baseline is what others would publish: one threshold.
         factors, departure = weigh_settings(jury, logs, only_one=route.baseline is not None)
     parts = [(fits[setting], factor) for setting, factor in factors.items()]
+    if route.baseline == "polygenic":
+        # Its weights come from separate tests, so no intercept was fitted with them.
+        ((fitted, factor),), shift = parts, jury.levelling(departure)
+        parts, departure = [(shifted(fitted, shift / factor), factor)], departure + shift
     return Entry(route.name, route.baseline, parts, departure, jury.gain(departure))

@@ -1,7 +1,9 @@
 """Applying fits to a cohort, and joining several into one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
+from typing import cast
 
 import numpy as np
 
@@ -60,6 +62,12 @@ def join(plain: Fitted, parts: Sequence[tuple[Fitted, float]], n_covariates: int
     members = [Member(inputs_of(_columns(fitted), columns), fitted.forms) for fitted, _ in others]
     shares = np.array([1.0, *(weight for _, weight in others)])
     return (Blend((Member(inputs_of(linear_columns, columns), forms), *members), shares),), columns
+
+
+def shifted(fitted: Fitted, logits: Values) -> Fitted:
+    """A linear fit with this much added to each class's intercept."""
+    scaling, layer = cast(tuple[Scaling, Layer], _linear_parts(fitted))
+    return replace(fitted, forms=(scaling, Network((replace(layer, biases=layer.biases + logits),))))
 
 
 def _linear_parts(fitted: Fitted) -> tuple[Scaling, Layer] | None:

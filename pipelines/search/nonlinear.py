@@ -99,7 +99,8 @@ def network(fold: Fold, search: Search, runtime: Runtime) -> list[Fitted]:
 
 def automl(fold: Fold, search: Search, runtime: Runtime) -> list[Fitted]:
     _require_h2o(runtime)
-    return _on_strongest(AutoMl(max_models=search.automl_models), fold.with_stopping_rows(), _TREE_INPUTS, runtime)
+    learner = AutoMl(max_models=search.automl_models, algorithms=search.automl_algorithms)
+    return _on_strongest(learner, fold.with_stopping_rows(), _TREE_INPUTS, runtime)
 
 
 def _on_strongest(learner: Learner, fold: Fold, most: int, runtime: Runtime) -> list[Fitted]:

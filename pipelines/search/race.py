@@ -62,12 +62,14 @@ class Race:
         for index, route in enumerate(routes):
             reason = None if route in baselines else self._spent(route, time.monotonic() - started, runtime)
             part = runtime.part(index / len(routes), (index + 1) / len(routes))
-            part.report(0, f"Trying {route.name}")
+            # A costly route is mostly passed over, and its engine speaks for it if not.
+            message = "Fitting baselines" if route in baselines else "" if route.costly else f"Trying {route.name}"
+            part.report(0, message)
             with runtime.timed(route.name):
                 reason = reason or self._try(route, part)
             if reason:
                 self.skipped[route.name] = reason
-            part.report(1, f"Tried {route.name}")
+            part.report(1, "")
 
     def _spent(self, route: Route, seconds: float, runtime: Runtime) -> str | None:
         tried = sum(entry.name in ROUTES for entry in self.entries)
@@ -118,7 +120,7 @@ class Race:
             except EngineError as failure:
                 # The routes before it have a model, which a diverging network or a lost cluster must not cost.
                 return _Attempt({}, {}, f"It failed: {failure}")
-            part.report(1, f"Trying {route.name}")
+            part.report(1, "")
             if held is None:
                 return _Attempt({}, fits)
             logs = log_probabilities(list(fits.values()), self.pool.coding, self.pool.training.cohort.take_rows(held))
@@ -144,9 +146,10 @@ class Race:
         rows = self.fold_of == 0
         jury = self.jury.take(rows)
         gain = jury.gain(weigh_settings(jury, trial.logs)[1])
-        leader = max(self.entries, key=lambda entry: entry.gain)
-        rival = leader.departure[rows] * jury.trust(leader.departure[rows])
-        return f"It was behind {leader.name} in the first inner fold." if gain <= jury.gain(rival) else None
+        # The trial has its best settings for these very rows, so it meets the best rival for them.
+        rivals = {entry.name: entry.departure[rows] for entry in self.entries}
+        best, name = max((jury.gain(jury.trust(rival) * rival), name) for name, rival in rivals.items())
+        return f"It was behind {name} in the first inner fold." if gain <= best else None
 
 
 def _inner_splits(training: Training, count: int | None) -> list[tuple[Indices, Indices]]:

@@ -7,6 +7,7 @@ from typing import Literal, get_args
 from pydantic import Field
 
 from pipelines.engines.network_settings import Engine
+from pipelines.learners.automl import REPEATABLE_ALGORITHMS, Algorithm
 from pipelines.schema import OneOrMore, Settings
 from pipelines.threads import thread_count
 
@@ -32,6 +33,8 @@ class Search(Settings):
     """Estimated core-seconds for each search of pairs, and of triples. The strongest variants that fit are searched."""
     automl_models: int = Field(4, ge=1, le=100)
     """How many models H2O AutoML builds in each inner fold."""
+    automl_algorithms: OneOrMore[Algorithm] = REPEATABLE_ALGORITHMS
+    """A seed does not repeat AutoML's `deeplearning`, so it runs only if it is named."""
     network_engine: Engine | None = None
     """By default torch if it is installed, and otherwise H2O."""
 
@@ -47,7 +50,7 @@ class Search(Settings):
 
     @property
     def engines(self) -> set[Engine | None]:
-        """Those that it cannot do without; the committee is skipped if torch is absent."""
+        """Those that it may call. The committee is skipped if torch is absent, and H2O's routes if that is."""
         needs: dict[str, Engine | None] = {"automl": "h2o", "network": self.network_engine}
         if self.engine_of_network == "h2o":
             needs["network"] = "h2o"

@@ -16,6 +16,7 @@ _LEAST_OF_ONE = 0.01
 """Above 0, so that a model which the rows do not favour still ranks people."""
 _PRIOR_SD_OF_A_SHARE = 0.25
 """Of a calibrated member's weight about its credence. Few rows, or a weak signal, then leave the weight there."""
+_LEVELLING_STEPS = 20
 _TEMPERATURE = 2.0
 """Gains vary more than likelihoods of independent rows would, since every fold learns from the others' rows."""
 
@@ -52,6 +53,13 @@ class Jury:
         if size < 1e-9:
             return 1.0
         return float(self._weights([departure / size], np.zeros(1), _PRIOR_SD_OF_ONE, _LEAST_OF_ONE)[0]) / size
+
+    def levelling(self, departure: Values) -> Values:
+        """What to add to each class's logit so that the mean risks are the plainest model's. It reads no label."""
+        wanted, shift = np.exp(self.plain).mean(axis=0), np.zeros(self.plain.shape[1])
+        for _ in range(_LEVELLING_STEPS):
+            shift += np.log(wanted / np.exp(self.log_probabilities(departure + shift)).mean(axis=0))
+        return shift - shift.mean()
 
     def shares(self, departures: Sequence[Values]) -> Values:
         """Weights from 0 up for several calibrated departures together."""

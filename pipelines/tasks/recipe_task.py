@@ -45,6 +45,10 @@ class RecipeTask(Task, Roles):
     def uses_h2o(self) -> bool:
         return self.resolved_recipe().uses_h2o
 
+    @property
+    def h2o_is_optional(self) -> bool:
+        return self.resolved_recipe().searches
+
     def subjects(self, dataset: Dataset) -> Subjects:
         return assign_roles(dataset, self, multiclass=self.resolved_recipe().multiclass)
 

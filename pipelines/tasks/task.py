@@ -58,6 +58,11 @@ class Task(Settings):
     def uses_h2o(self) -> bool:
         return False
 
+    @property
+    def h2o_is_optional(self) -> bool:
+        """Whether it may never ask for the cluster that it `uses`, and can do without."""
+        return False
+
     def check(self, inputs: Inputs) -> None:
         """Raise `InputError` now for whatever would fail later. Must be quick at any size."""
 

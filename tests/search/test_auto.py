@@ -144,3 +144,19 @@ def test_a_selecting_step_may_not_come_before_the_search():
         Recipe.parse({"steps": [{"kind": "association"}], "auto": {}})
     with pytest.raises(InputError, match="either learners or an"):
         Recipe.parse({})
+
+
+def test_the_polygenic_score_of_a_rare_outcome_has_the_right_mean_risk(simulate):
+    study = run(subjects_of(simulate(samples=3000, variants=300, causal=3, case_fraction=0.06, seed=1)), max_models=0)
+    assert study.trials["polygenic-score"][0].inner.risk.mean() == pytest.approx(0.06, abs=0.006)
+
+
+def test_a_few_strong_variants_give_a_model_that_needs_few(additive):
+    assert len(run(additive).model.features) < 500
+
+
+def test_without_java_the_command_skips_automl(small_files, genorisk, tmp_path, monkeypatch):
+    monkeypatch.setenv("GENORISK_JAVA", str(tmp_path / "absent"))
+    done = genorisk("run", small_files.prefix, "--set", "routes=elastic-net,automl", "--out", tmp_path)
+    assert done.returncode == 0
+    assert "automl: It failed" in done.stderr
