@@ -41,7 +41,7 @@ def test_the_network_learns_a_signal_planted_in_a_vcf(genorisk, exomes, tmp_path
     done = genorisk("run", *exomes, "--recipe", "deepbipolar", "--min-gq", 20, "--out", tmp_path)
     assert done.returncode == 0, done.stderr
     aucs = aucs_in(tmp_path)
-    assert list(aucs) == ["convnet", "decision_tree", "random_forest"]
+    assert list(aucs) == ["convnet", "decision_tree", "random_forest", "pcs-only", "polygenic-score"]
     assert aucs["convnet"] > 0.8
     report = (tmp_path / "report.html").read_text()
     assert "read with min_gq = 20, min_dp = 0" in report

@@ -26,13 +26,14 @@ _LEAST_SHARE = 0.05
 class Ensemble:
     members: Sequence[Entry]
     shares: Values
+    shift: Values
     departure: Values
     """For the jury's rows, each with weights from the other inner folds."""
 
     def fitted(self, plain: Fitted, n_covariates: int) -> Fitted:
         shared = zip(self.members, self.shares, strict=True)
         parts = [(fitted, share * factor) for member, share in shared for fitted, factor in member.parts]
-        forms, columns = join(plain, parts, n_covariates)
+        forms, columns = join(plain, parts, self.shift, n_covariates)
         return replace(plain, name=NAME, forms=forms, columns=columns)
 
 
@@ -53,7 +54,10 @@ def stack(entries: Sequence[Entry], jury: Jury, fold_of: Indices) -> Ensemble | 
         others = shares if own.all() else _shares(admitted, jury, np.flatnonzero(~own))
         departure[own] = sum(share * entry.departure[own] for share, entry in zip(others, admitted, strict=True))
     members = [entry for entry, share in zip(admitted, shares, strict=True) if share]
-    return Ensemble(members, shares[shares > 0], departure)
+    scale, shift = jury.levelled(departure)
+    shares = scale * shares[shares > 0]
+    own_shifts = shares @ np.array([member.shift for member in members])
+    return Ensemble(members, shares, own_shifts + shift, scale * departure + shift)
 
 
 def _without_passengers(entries: Sequence[Entry], jury: Jury, best: float) -> list[Entry]:

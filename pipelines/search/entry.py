@@ -7,7 +7,7 @@ import numpy as np
 
 from pipelines.fitted.form import Values
 from pipelines.learners.learner import Baseline, Fitted
-from pipelines.search.joining import join, shifted
+from pipelines.search.joining import join
 from pipelines.search.routes import Route
 from pipelines.search.stacking import Jury
 
@@ -21,8 +21,10 @@ class Entry:
     baseline: Baseline | None
     parts: Sequence[tuple[Fitted, float]]
     """Fits, best first and named for their settings, each with the factor on its departure from the plainest."""
+    shift: Values
+    """Of each class's logit."""
     departure: Values
-    """Their weighted sum, for the jury's rows."""
+    """The sum of all that, for the jury's rows."""
     gain: float
 
     @property
@@ -30,7 +32,7 @@ class Entry:
         return self.parts[0][0]
 
     def fitted(self, plain: Fitted, n_covariates: int) -> Fitted:
-        forms, columns = join(plain, self.parts, n_covariates)
+        forms, columns = join(plain, self.parts, self.shift, n_covariates)
         return replace(self.leading, name=self.name, forms=forms, columns=columns, baseline=self.baseline)
 
 
@@ -57,12 +59,11 @@ def enter(route: Route, jury: Jury, logs: Mapping[str, Values], fits: Mapping[st
     if route.stands_alone:
         ((setting, own),) = logs.items()
         factors, departure = {setting: 1.0}, jury.departure(own)
+        scale, shift = 1.0, np.zeros(own.shape[1])
     else:
         # A baseline is what others would publish: one threshold.
         factors, departure = weigh_settings(jury, logs, only_one=route.baseline is not None)
-    parts = [(fits[setting], factor) for setting, factor in factors.items()]
-    if route.baseline == "polygenic":
-        # Its weights come from separate tests, so no intercept was fitted with them.
-        ((fitted, factor),), shift = parts, jury.levelling(departure)
-        parts, departure = [(shifted(fitted, shift / factor), factor)], departure + shift
-    return Entry(route.name, route.baseline, parts, departure, jury.gain(departure))
+        scale, shift = jury.levelled(departure)
+    parts = [(fits[setting], scale * factor) for setting, factor in factors.items()]
+    departure = scale * departure + shift
+    return Entry(route.name, route.baseline, parts, shift, departure, jury.gain(departure))

@@ -1,9 +1,7 @@
 """Applying fits to a cohort, and joining several into one."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import groupby
-from typing import cast
 
 import numpy as np
 
@@ -35,8 +33,10 @@ def log_probabilities(fits: Sequence[Fitted], covariates: tuple[CovariateColumn,
     return results
 
 
-def join(plain: Fitted, parts: Sequence[tuple[Fitted, float]], n_covariates: int) -> tuple[tuple[Form, ...], Indices]:
-    """The forms and columns of the model that adds each part's weighted departure from `plain` to it.
+def join(
+    plain: Fitted, parts: Sequence[tuple[Fitted, float]], shift: Values, n_covariates: int
+) -> tuple[tuple[Form, ...], Indices]:
+    """The forms and columns of the model that adds each part's weighted departure from `plain`, and `shift`, to it.
 
     Linear fits become one, so that a linear result can be exported, and scored as a polygenic score is.
     """
@@ -49,8 +49,8 @@ def join(plain: Fitted, parts: Sequence[tuple[Fitted, float]], n_covariates: int
     linear = [(fitted, weight, terms) for fitted, weight in weighted if (terms := _linear_parts(fitted))]
     others = [(fitted, weight) for fitted, weight in weighted if not _linear_parts(fitted)]
     linear_columns = np.unique(np.concatenate([_columns(fitted) for fitted, *_ in linear]))
-    n_classes, width = len(linear[0][2][1].biases), len(linear_columns) + n_covariates
-    means, summed, biases = np.zeros(width), np.zeros((n_classes, width)), np.zeros(n_classes)
+    n_classes, width = len(shift), len(linear_columns) + n_covariates
+    means, summed, biases = np.zeros(width), np.zeros((n_classes, width)), shift.copy()
     for fitted, weight, (scaling, layer) in linear:
         inputs = inputs_of(_columns(fitted), linear_columns)
         means[inputs] = scaling.fill
@@ -62,12 +62,6 @@ def join(plain: Fitted, parts: Sequence[tuple[Fitted, float]], n_covariates: int
     members = [Member(inputs_of(_columns(fitted), columns), fitted.forms) for fitted, _ in others]
     shares = np.array([1.0, *(weight for _, weight in others)])
     return (Blend((Member(inputs_of(linear_columns, columns), forms), *members), shares),), columns
-
-
-def shifted(fitted: Fitted, logits: Values) -> Fitted:
-    """A linear fit with this much added to each class's intercept."""
-    scaling, layer = cast(tuple[Scaling, Layer], _linear_parts(fitted))
-    return replace(fitted, forms=(scaling, Network((replace(layer, biases=layer.biases + logits),))))
 
 
 def _linear_parts(fitted: Fitted) -> tuple[Scaling, Layer] | None:

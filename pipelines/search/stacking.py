@@ -16,7 +16,7 @@ _LEAST_OF_ONE = 0.01
 """Above 0, so that a model which the rows do not favour still ranks people."""
 _PRIOR_SD_OF_A_SHARE = 0.25
 """Of a calibrated member's weight about its credence. Few rows, or a weak signal, then leave the weight there."""
-_LEVELLING_STEPS = 20
+_PRIOR_SD_OF_LEVELLING = 0.5
 _TEMPERATURE = 2.0
 """Gains vary more than likelihoods of independent rows would, since every fold learns from the others' rows."""
 
@@ -52,24 +52,30 @@ class Jury:
         size = 2 * float(np.sqrt((departure**2).mean()))
         if size < 1e-9:
             return 1.0
-        return float(self._weights([departure / size], np.zeros(1), _PRIOR_SD_OF_ONE, _LEAST_OF_ONE)[0]) / size
+        return float(self._weights([departure / size], np.zeros(1), _PRIOR_SD_OF_ONE, [_LEAST_OF_ONE])[0]) / size
 
-    def levelling(self, departure: Values) -> Values:
-        """What to add to each class's logit so that the mean risks are the plainest model's. It reads no label."""
-        wanted, shift = np.exp(self.plain).mean(axis=0), np.zeros(self.plain.shape[1])
-        for _ in range(_LEVELLING_STEPS):
-            shift += np.log(wanted / np.exp(self.log_probabilities(departure + shift)).mean(axis=0))
-        return shift - shift.mean()
+    def levelled(self, departure: Values) -> tuple[float, Values]:
+        """A further factor for a trusted departure, fitted together with a shift of each class's logit.
+
+        Stretching log-odds about those of a rare outcome would otherwise raise the mean risk.
+        """
+        contrasts = np.eye(departure.shape[1])[1:] - 1 / departure.shape[1]
+        terms = [departure, *(np.broadcast_to(contrast, departure.shape) for contrast in contrasts)]
+        least = [_LEAST_OF_ONE, *[None] * len(contrasts)]
+        weights = self._weights(terms, np.eye(len(terms))[0], _PRIOR_SD_OF_LEVELLING, least)
+        return float(weights[0]), weights[1:] @ contrasts
 
     def shares(self, departures: Sequence[Values]) -> Values:
         """Weights from 0 up for several calibrated departures together."""
-        return self._weights(departures, self.credences(departures), _PRIOR_SD_OF_A_SHARE, 0)
+        return self._weights(departures, self.credences(departures), _PRIOR_SD_OF_A_SHARE, [0] * len(departures))
 
     def credences(self, departures: Sequence[Values]) -> Values:
         """How likely each calibrated departure is to be the best; they add up to 1."""
         return softmax(np.array([[self.gain(departure) for departure in departures]]) / _TEMPERATURE)[0]
 
-    def _weights(self, departures: Sequence[Values], expected: Values, prior_sd: float, least: float) -> Values:
+    def _weights(
+        self, departures: Sequence[Values], expected: Values, prior_sd: float, least: Sequence[float | None]
+    ) -> Values:
         stacked, truth = np.stack(departures, axis=-1), np.eye(self.plain.shape[1])[self.labels]
 
         def loss(weights: Values) -> tuple[float, Values]:
@@ -78,5 +84,5 @@ class Jury:
             slopes = np.einsum("rc,rcm->m", np.exp(logs) - truth, stacked) + surprise / prior_sd
             return float(surprise @ surprise / 2 - (logs * truth).sum()), slopes
 
-        count = len(departures)
-        return minimize(loss, np.full(count, 1 / count), jac=True, method="L-BFGS-B", bounds=[(least, None)] * count).x
+        count, bounds = len(departures), [(low, None) for low in least]
+        return minimize(loss, np.full(count, 1 / count), jac=True, method="L-BFGS-B", bounds=bounds).x

@@ -38,7 +38,10 @@ def visit(browser, request):
             context.set_default_timeout(PATIENCE)
             page, hosts, errors = context.new_page(), set(), []
             page.on("request", lambda sent: sent.url.startswith("data:") or hosts.add(urlsplit(sent.url).netloc))
-            page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+            page.on(
+                "console",
+                lambda message: message.type == "error" and errors.append(f"{message.text} {message.location}"),
+            )
             page.on("pageerror", lambda error: errors.append(str(error)))
             page.on("dialog", lambda dialog: (errors.append(dialog.type), dialog.dismiss()))
             page.goto(f"{service.url}/{address}")

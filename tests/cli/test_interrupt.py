@@ -3,11 +3,18 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
 
 from pipelines.tasks.train import TrainTask
+
+
+def is_h2o(process):
+    """Not the short-lived Java that is asked for its version."""
+    with suppress(psutil.NoSuchProcess):
+        return process.name() == "java" and "-jar" in process.cmdline()
 
 
 def test_the_first_ctrl_c_keeps_the_best_so_far_and_spares_the_jvm(simulate, tmp_path):
@@ -16,7 +23,7 @@ def test_the_first_ctrl_c_keeps_the_best_so_far_and_spares_the_jvm(simulate, tmp
     command = [sys.executable, "-m", "app", "run", files.prefix, "--recipe", "auto", *endless, "--out", tmp_path]
     with psutil.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as run:
         run.stderr.readline()
-        while not (jvms := [child for child in run.children() if child.name() == "java"]):
+        while not (jvms := [child for child in run.children() if is_h2o(child)]):
             assert run.poll() is None
             time.sleep(0.05)
         # As a terminal does: to the whole foreground group.

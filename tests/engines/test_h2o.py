@@ -77,7 +77,8 @@ def test_folds_that_finish_together_do_not_trip_over_each_others_keys(training, 
     monkeypatch.setattr("pipelines.threads._chosen_count", 4)
     runtime = Runtime(h2o=h2o_address, flow_name="crowd")
     recipe = baseline(thresholds=[0.01 + step / 1000 for step in range(16)], epochs=1)
-    assert len(fit_recipe(recipe, training, runtime).candidates) == 17
+    candidates = fit_recipe(recipe, training, runtime).candidates.values()
+    assert sum(candidate.baseline is None for candidate in candidates) == 16
     assert all(key.startswith("genorisk_model_") for key in keys_of(runtime))
 
 

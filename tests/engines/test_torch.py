@@ -75,7 +75,7 @@ def test_a_network_trained_on_torch_is_shown_in_flow(small_dataset, h2o_address,
 def test_without_torch_a_job_is_refused_with_the_install_command(small_dataset, monkeypatch):
     monkeypatch.setattr("pipelines.engines.network_settings.find_spec", lambda name: None)
     with pytest.raises(InputError, match=r'pip install "\.\[torch\]"'):
-        TrainTask(set={"engine": "torch"}).check(Inputs.of(small_dataset))
+        TrainTask(recipe="preterm", set={"engine": "torch"}).check(Inputs.of(small_dataset))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

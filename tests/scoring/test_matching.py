@@ -243,7 +243,9 @@ def test_a_model_without_features_gives_the_prevalence(trained, tmp_path):
 
     none = np.empty(0)
     forms = Scaling(none, none, none), Network((Layer(np.empty((2, 0)), np.log([3.0, 1.0])),))
-    model = replace(trained.model, features=trained.model.features.take(slice(0)), means=none, forms=forms)
+    model = replace(
+        trained.model, features=trained.model.features.take(slice(0)), means=none, forms=forms, importance=None
+    )
     save_model(remember_training(model, trained.training.cohort, 0), tmp_path / "model.zip")
     model = load_model(tmp_path / "model.zip")
     assert model.predict(trained.new.cohort).risk == pytest.approx(0.25)

@@ -66,8 +66,9 @@ def test_the_ensemble_joins_an_interaction_to_additive_effects(simulate, tmp_pat
     np.testing.assert_allclose(again.risk, trial.test.risk, atol=1e-6)
 
 
-def test_an_ensemble_of_linear_routes_is_a_polygenic_score(additive):
-    study = run(additive, routes=["ridge", "elastic-net", "top-ridge"])
+def test_an_ensemble_of_linear_routes_is_a_polygenic_score(simulate):
+    files = simulate(samples=600, variants=400, causal=100, heritability=0.6, ld_block=2, seed=3)
+    study = run(subjects_of(files), routes=["ridge", "elastic-net", "top-ridge"])
     assert study.best == "ensemble"
     assert study.model.linear is not None
 
@@ -146,9 +147,11 @@ def test_a_selecting_step_may_not_come_before_the_search():
         Recipe.parse({})
 
 
-def test_the_polygenic_score_of_a_rare_outcome_has_the_right_mean_risk(simulate):
-    study = run(subjects_of(simulate(samples=3000, variants=300, causal=3, case_fraction=0.06, seed=1)), max_models=0)
-    assert study.trials["polygenic-score"][0].inner.risk.mean() == pytest.approx(0.06, abs=0.006)
+def test_every_model_of_a_rare_outcome_has_the_right_mean_risk(simulate):
+    study = run(subjects_of(simulate(samples=3000, variants=300, causal=3, case_fraction=0.06, seed=1)), max_models=2)
+    for (trial,) in study.trials.values():
+        assert trial.inner.risk.mean() == pytest.approx(0.06, abs=0.006)
+        assert trial.test.risk.mean() == pytest.approx(0.06, abs=0.01)
 
 
 def test_a_few_strong_variants_give_a_model_that_needs_few(additive):
