@@ -11,6 +11,8 @@ from pipelines.formats import decoders
 from pipelines.formats.streams import StreamError
 
 _MESSAGE_BYTES = 1 << 16
+_PIPE_BYTES = 1 << 20
+"""Room for a few blocks, so that a decoder works while another is read. It is the most that Linux grants anyone."""
 
 
 @contextmanager
@@ -19,7 +21,11 @@ def decoding(pgen: str, stdin: IO[bytes]) -> Iterator[Callable[[int], bytes]]:
     with (
         tempfile.TemporaryFile() as messages,
         subprocess.Popen(
-            [sys.executable, "-P", decoders.__file__, pgen], stdin=stdin, stdout=subprocess.PIPE, stderr=messages
+            [sys.executable, "-P", decoders.__file__, pgen],
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=messages,
+            pipesize=_PIPE_BYTES,
         ) as process,
     ):
 

@@ -13,7 +13,7 @@ from pipelines.data.matrix import Matrix, PackedMatrix
 from pipelines.data.vocabulary import is_missing
 from pipelines.errors import InputError, some_of
 from pipelines.formats.spool import MatrixSpool
-from pipelines.threads import blocks
+from pipelines.threads import blocks, in_threads
 
 LETTER_PAIR = r"([ACGTBDIN0.-])[/|: ]?([ACGTBDIN0.-])|([ACGT]+|\.)[/| ]([ACGT]+|\.)"
 UNREADABLE = -1
@@ -55,20 +55,26 @@ class AllelePairs:
         names = sorted({allele for pair in self._numbers for allele in pair} - _NO_CALL)
         rank = {name: place for place, name in enumerate([*names, UNKNOWN])}
         lows, highs = np.array([[rank[allele or UNKNOWN] for allele in pair] for pair in self._numbers], np.int32).T
-        spool, unknown, n_halves = MatrixSpool(calls.shape[1]), len(names), 0
+        unknown, n_pairs = len(names), len(lows)
         counted, other, usable = (np.empty(len(calls), dtype) for dtype in (np.int32, np.int32, bool))
-        for block in blocks(len(calls), _BLOCK_CALLS // calls.shape[1] + 1):
-            numbers = calls[block].astype(np.int32)
-            low, high, called = lows[numbers], highs[numbers], numbers > _HALF_CALL
-            n_halves += np.count_nonzero(numbers == _HALF_CALL)
-            first, last = low.min(axis=1)[:, None], np.where(called, high, -1).max(axis=1)[:, None]
-            usable[block] = (((low == first) | (low == last)) & ((high == first) | (high == last)) | ~called).all(
-                axis=1
-            )
-            first, last = np.where(first < last, first, unknown), np.where(last < 0, unknown, last)
-            counted[block], other[block] = first[:, 0], last[:, 0]
-            dosages = np.where(called, (low == first).astype(np.float32) + (high == first), np.float32("nan"))
-            spool.append(PackedMatrix.from_dosages(dosages.T))
+
+        def convert(block: slice) -> tuple[PackedMatrix, int]:
+            """By a table of each variant's dosage for each pair, which is far smaller than the calls."""
+            cells = calls[block].astype(np.int64) + n_pairs * np.arange(block.stop - block.start)[:, None]
+            seen = np.bincount(cells.ravel("K"), minlength=n_pairs * len(cells)).reshape(-1, n_pairs)
+            called = (seen > 0) & (np.arange(n_pairs) > _HALF_CALL)
+            first, last = np.where(called, lows, unknown).min(axis=1), np.where(called, highs, -1).max(axis=1)
+            is_end = [(alleles == first[:, None]) | (alleles == last[:, None]) for alleles in (lows, highs)]
+            usable[block] = (is_end[0] & is_end[1] | ~called).all(axis=1)
+            counted[block], other[block] = np.where(first < last, first, unknown), np.where(last < 0, unknown, last)
+            copies = sum((alleles == counted[block, None]).astype(np.float32) for alleles in (lows, highs))
+            dosages = np.where(called, copies, np.float32("nan")).ravel()[cells]
+            return PackedMatrix.from_dosages(dosages.T), int(seen[:, _HALF_CALL].sum())
+
+        spool, n_halves = MatrixSpool(calls.shape[1]), 0
+        for packed, halves in in_threads(convert, blocks(len(calls), _BLOCK_CALLS // max(calls.shape[1], n_pairs) + 1)):
+            spool.append(packed)
+            n_halves += halves
         if n_halves > max(_FEW_HALF_CALLS, calls.size / 10):
             raise InputError(
                 f"{file}: {n_halves:,} of {calls.size:,} calls have one missing allele, so 0 seems to be an allele, as "

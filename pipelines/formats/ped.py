@@ -42,9 +42,12 @@ def read_ped(prefix: Path) -> Dataset:
     # The spool's features are the file's rows here; counting turns them round.
     spool = MatrixSpool(len(features))
     for block in in_blocks(_rows(ped, len(features))):
-        people += [(number, row.split(SEPARATOR, PEDIGREE_FIELDS)[:PEDIGREE_FIELDS]) for number, row in block]
+        fields = [(number, row.split(SEPARATOR, PEDIGREE_FIELDS)) for number, row in block]
+        people += [(number, cells[:PEDIGREE_FIELDS]) for number, cells in fields]
         limits.check_limit(ped.name, "samples", len(people), limits.MAX_SAMPLES)
-        calls = _number_calls(flat_cells(block), len(block), len(features), pairs).reshape(len(block), -1)
+        calls = _number_letters([cells[-1] for _, cells in fields], len(features), pairs)
+        if calls is None:
+            calls = _number_calls(flat_cells(block), len(block), len(features), pairs).reshape(len(block), -1)
         if (calls == UNREADABLE).any():
             row, variant = np.argwhere(calls == UNREADABLE)[0]
             raise InputError(f"{ped.name}, line {block[row][0]}: variant {variant + 1} does not have two alleles.")
@@ -69,6 +72,20 @@ def _rows(ped: Path, n_variants: int) -> Iterator[Line]:
             )
         allowed = [count]
         yield number, row
+
+
+def _number_letters(genotypes: list[str], n_variants: int, pairs: AllelePairs) -> NDArray[np.int32] | None:
+    """For the usual rows, in which each allele is one character, so that a call has a fixed place. Otherwise None."""
+    if not all(len(text) == 4 * n_variants - 1 and text.isascii() for text in genotypes):
+        return None
+    calls = np.frombuffer(SEPARATOR.join([*genotypes, ""]).encode(), "<u4")
+    if (calls & 0xFF00FF00).any():
+        return None
+    letters = (calls | calls >> 8).astype(np.uint16)
+    numbers = np.zeros(1 << 16, np.int32)
+    for both in np.flatnonzero(np.bincount(letters)).tolist():
+        numbers[both] = pairs.number(*(chr(code).strip(SEPARATOR + " ") for code in divmod(both, 256)))
+    return numbers.take(letters).reshape(len(genotypes), n_variants)
 
 
 def _number_calls(cells: pa.Array, n_rows: int, n_variants: int, pairs: AllelePairs) -> NDArray[np.int32]:

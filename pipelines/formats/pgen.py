@@ -4,8 +4,8 @@ import re
 import struct
 import tempfile
 from collections.abc import Callable, Mapping
-from contextlib import closing
-from itertools import chain, islice, repeat
+from contextlib import ExitStack, closing
+from itertools import chain, cycle, islice, repeat
 from pathlib import Path
 
 import numpy as np
@@ -29,10 +29,12 @@ from pipelines.formats.spool import MatrixSpool
 from pipelines.formats.streams import StreamError
 from pipelines.formats.text import cells_of, open_table, read_columns
 from pipelines.formats.variant_options import VariantFileOptions
-from pipelines.threads import blocks
+from pipelines.threads import blocks, thread_count
 
 BLOCK_CALLS = 1 << 20
 
+_MOST_DECODERS, _BLOCKS_PER_DECODER = 4, 100
+"""A decoder takes as long to start as to decode that many blocks, and more of them would wait for the spool."""
 _HEADER = struct.Struct("<2sBIIB")
 _MAGIC = b"\x6c\x1b"
 _BED, _FIXED_CALLS, _FIXED_DOSAGES, _VARIABLE = (1,), (2,), (3, 4), (0x10, 0x11)
@@ -140,25 +142,31 @@ def _check_header(pgen: Path, counts: Mapping[str, int]) -> bool:
 
 def _read_matrix(pgen: Path, sites: Sites, n_samples: int, dosages: bool) -> Matrix:
     size, spool = max(1, BLOCK_CALLS // n_samples), MatrixSpool(n_samples)
-    with tempfile.TemporaryFile() as plan:
-        np.savez(
-            plan,
-            n_samples=n_samples,
-            block_size=size,
-            dosages=dosages,
-            records=sites.records.astype(np.uint32),
-            alleles=sites.alleles.astype(np.uint8),
-            allele_offsets=np.append(0, sites.allele_counts.cumsum()).astype(np.uintp),
-        )
-        plan.flush()
-        plan.seek(0)
-        with decoding(str(pgen.absolute()), stdin=plan) as read:
-            for block in blocks(len(sites.records), size):
-                try:
-                    spool.append(_next_block(read, block.stop - block.start, n_samples))
-                except StreamError as error:
-                    first, last = sites.records[[block.start, block.stop - 1]] + 1
-                    raise InputError(f"{pgen.name}, variants {first:,} to {last:,}: {error}.") from None
+    parts = blocks(len(sites.records), size)
+    n_decoders = min(thread_count(), _MOST_DECODERS, len(parts) // _BLOCKS_PER_DECODER + 1)
+    with ExitStack() as stack:
+        readers = []
+        for turn in range(n_decoders):
+            plan = stack.enter_context(tempfile.TemporaryFile())
+            own = np.arange(len(sites.records)) // size % n_decoders == turn
+            np.savez(
+                plan,
+                n_samples=n_samples,
+                block_size=size,
+                dosages=dosages,
+                records=sites.records[own].astype(np.uint32),
+                alleles=sites.alleles[own].astype(np.uint8),
+                allele_offsets=np.append(0, sites.allele_counts.cumsum()).astype(np.uintp),
+            )
+            plan.flush()
+            plan.seek(0)
+            readers.append(stack.enter_context(decoding(str(pgen.absolute()), stdin=plan)))
+        for block, read in zip(parts, cycle(readers)):
+            try:
+                spool.append(_next_block(read, block.stop - block.start, n_samples))
+            except StreamError as error:
+                first, last = sites.records[[block.start, block.stop - 1]] + 1
+                raise InputError(f"{pgen.name}, variants {first:,} to {last:,}: {error}.") from None
     return spool.finish()
 
 

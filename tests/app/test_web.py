@@ -28,6 +28,18 @@ def browser():
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=arguments)
 
 
+@pytest.fixture(scope="module")
+def service(start_service, tmp_path_factory):
+    """Not the shared one, whose list of jobs names datasets that other tests have deleted."""
+    with start_service(tmp_path_factory.mktemp("web") / "home") as it:
+        yield it
+
+
+@pytest.fixture(scope="module")
+def dataset(service, cohort_files):
+    return service.upload(cohort_files)
+
+
 @pytest.fixture
 def visit(browser, request):
     """`with visit(service, "#/jobs", refusals=[422]) as page`. Fails on any outside request or unexpected error."""
@@ -388,10 +400,11 @@ def test_names_stay_text_refusals_are_clear_and_a_long_table_is_paged(visit, ser
 
 
 def test_a_token_is_asked_for_once_and_serves_uploads_and_links(
-    visit, start_service, trained, service, cohort_files, tmp_path
+    visit, start_service, dataset, service, cohort_files, tmp_path
 ):
     token = "a-token-for-the-tests-0123456789"
     archive = tmp_path / "model.zip"
+    trained = service.follow(service.submit(kind="train", dataset=dataset, recipe="linear"))
     archive.write_bytes(service.call("GET", f"/models/{trained['model']}/archive").content)
     with (
         start_service(tmp_path / "home", tokens=token, java="/absent") as guarded,

@@ -41,6 +41,7 @@ def converted(folder, text, *flags):
 
 def test_alt_is_counted_and_a_monomorphic_site_stays(prefix, monkeypatch):
     monkeypatch.setattr(pgen, "BLOCK_CALLS", 10)
+    monkeypatch.setattr(pgen, "_BLOCKS_PER_DECODER", 1)
     dataset = read(prefix)
     features, matrix = dataset.cohort.features, dataset.cohort.matrix
     assert isinstance(matrix, PackedMatrix) and rows_of(dataset) == CALLS
