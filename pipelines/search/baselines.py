@@ -26,7 +26,7 @@ class Baselines:
 
 def fit_baselines(training: Training, runtime: Runtime, *, genetic: bool) -> Baselines:
     search = Search()
-    pool = Pool(training, search.ridge_features)
+    pool = Pool(training, search)
     whole, covariates = pool.whole(), pool.coding
     (plain,) = plainest(training).fit(whole, search, runtime)
     jury = Jury(training.validation_labels, log_probabilities([plain], covariates, training.validation)[0])

@@ -15,6 +15,7 @@ from pipelines.errors import InputError
 from pipelines.fitted.form import Values
 from pipelines.inner_folds import inner_folds
 from pipelines.learners.logistic import COVARIATE_VARIANCE
+from pipelines.search.settings import Search
 from pipelines.stats.association import Association, scan
 from pipelines.stats.differential_expression import analyse_variance
 from pipelines.stats.pca import Ancestry, evenly_spread, fit_ancestry
@@ -27,6 +28,8 @@ T = TypeVar("T")
 MOST_VALUES = 1 << 27
 """Of a dense matrix that a route holds: half a gigabyte."""
 _FEWEST_SELECTED = 1000
+_SELECTED_VALUES = 1 << 25
+"""Were more rows always given more features, time would grow with the square of the rows."""
 _NEARLY_THE_SAME = AssociationSelection(thresholds=(1.0,), clump_r2=0.9)
 _STOPPING_FOLDS = 8
 
@@ -53,12 +56,13 @@ def _once(work: Callable[[Any], T]) -> Callable[[Any], T]:
 class Pool(_Remembering):
     """All the training rows. What is kept here reads no label, so every inner fold may share it."""
 
-    def __init__(self, training: Training, ridge_features: int) -> None:
+    def __init__(self, training: Training, search: Search) -> None:
         super().__init__()
         self.training = training
         self.coding = fit_covariates(training.cohort)
         self.covariates = code_covariates(self.coding, training.cohort)
-        self._ridge_features = min(ridge_features, MOST_VALUES // len(training.labels))
+        self.selected_features = search.selected_features
+        self._ridge_features = min(search.ridge_features, MOST_VALUES // len(training.labels))
 
     def whole(self) -> "Fold":
         return Fold(self, np.arange(len(self.training.labels)))
@@ -130,7 +134,8 @@ class Fold(_Remembering):
     def strongest(self) -> Indices:
         """The columns most associated with the outcome, strongest first. More rows can support more of them."""
         cohort, count = self.training.cohort, len(self.pool.covariates)
-        most = max(1, min(max(_FEWEST_SELECTED, count // 2), MOST_VALUES // count))
+        usual = max(_FEWEST_SELECTED, min(count // 2, _SELECTED_VALUES // count))
+        most = self.pool.selected_features or max(1, min(usual, MOST_VALUES // count))
         if self.training.binary:
             ranked = _NEARLY_THE_SAME.model_copy(update={"max_variants": most}).strongest(self.association(), cohort)
         else:

@@ -42,7 +42,7 @@ class Race:
     """`training` holds its validation rows too, as its last rows."""
 
     def __init__(self, training: Training, search: Search) -> None:
-        self.search, self.pool = search, Pool(training, search.ridge_features)
+        self.search, self.pool = search, Pool(training, search)
         splits = _inner_splits(training, search.inner_folds)
         self._folds = [(Fold(self.pool, rows), held) for rows, held in splits]
         self.whole = self.pool.whole()

@@ -29,6 +29,8 @@ class Search(Settings):
     """Folds that rank the routes. By default 5, or 10 with under 200 rows."""
     ridge_features: int = Field(50_000, ge=1, le=1_000_000)
     """Of more features than this, the ridge reads an even spread."""
+    selected_features: int | None = Field(None, ge=1, le=100_000)
+    """How many of the strongest the elastic net and top-ridge may use. By default 1,000 to 4,000, by the rows."""
     epistasis_seconds: float = Field(0.25, gt=0, le=1e6)
     """Estimated core-seconds for each search of pairs, and of triples. The strongest variants that fit are searched."""
     automl_models: int = Field(4, ge=1, le=100)
