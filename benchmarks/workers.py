@@ -13,6 +13,7 @@ import psutil
 from app.client import Client, local_service
 from app.processes import TiedProcess
 from benchmarks.measure import Measurement, cohort, compare
+from pipelines.schema import parse_assignment
 
 
 def wait_until_idle(client: Client, workers: int) -> None:
@@ -46,7 +47,9 @@ def main() -> None:
     for name, default in (("samples", 1527), ("variants", 500_000), ("folds", 6)):
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--recipe", default="linear", help="one that needs no H2O, whose threads are its own")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     options = parser.parse_args()
+    settings = dict(map(parse_assignment, options.set))
     files = cohort(samples=options.samples, variants=options.variants)
     paths = [*(files.prefix.with_suffix(suffix) for suffix in (".bed", ".bim", ".fam")), files.phenotypes]
 
@@ -55,7 +58,7 @@ def main() -> None:
         home = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=files.prefix.parent)), "home")
         environment = {"GENORISK_EMBEDDED_WORKER": "false", "GENORISK_LOG_LEVEL": "warning"}
         client, _ = stack.enter_context(local_service(home, environment))
-        request = {"dataset": client.upload(paths), "recipe": options.recipe}
+        request = {"dataset": client.upload(paths), "recipe": options.recipe, "set": settings}
         for count in (1, 2):
             command = [sys.executable, "-P", "-m", "app", "worker", "--home", str(home), "--threads", "1"]
             stack.callback(stack.enter_context(TiedProcess(command, home.with_name("log"), environment)).stop, 30)
