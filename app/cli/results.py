@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,16 +43,8 @@ class Destination:
                 "Nothing was changed; choose another folder."
             )
 
-    @contextmanager
-    def draft(self) -> Iterator[Path]:
-        """Results replace those of an earlier run only once all of them are whole."""
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            draft = tempfile.TemporaryDirectory(dir=self.folder, prefix=".writing-")
-        except OSError as error:
-            raise InputError(f"--out {self.folder}: cannot write there ({error.strerror}).") from None
-        with draft:
-            yield Path(draft.name)
+    def draft(self) -> AbstractContextManager[Path]:
+        return draft_in(self.folder, self.folder)
 
     def publish(self, draft: Path) -> list[Path]:
         names = sorted(path.name for path in draft.iterdir())
@@ -68,3 +60,15 @@ def announce(result: Result, written: Iterable[Path]) -> None:
         click.echo(f"\n{printable(verdict['text'])}")
     for path in written:
         click.echo(f"Wrote {path}")
+
+
+@contextmanager
+def draft_in(folder: Path, out: Path) -> Iterator[Path]:
+    """Results replace those of an earlier run only once all of them are whole. `out` is what the user named."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        draft = tempfile.TemporaryDirectory(dir=folder, prefix=".writing-")
+    except OSError as error:
+        raise InputError(f"--out {out}: cannot write there ({error.strerror}).") from None
+    with draft:
+        yield Path(draft.name)

@@ -1,6 +1,5 @@
 """`genorisk export`."""
 
-import tempfile
 from pathlib import Path
 
 import click
@@ -20,18 +19,14 @@ from pipelines.errors import InputError
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), required=True, help="The file to write.")
 def export(model: Path, format_name: str, out: Path) -> None:
     """Write a stored model in a format that other programs score."""
+    from app.cli.results import draft_in
     from pipelines.archive import load_model
 
     loaded = load_model(model)
     if out.exists() and out.samefile(model):
         raise InputError(f"--out {out} is the model itself; give another name.")
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        folder = tempfile.TemporaryDirectory(dir=out.parent, prefix=".writing-")
-    except OSError as error:
-        raise InputError(f"--out {out}: cannot write there ({error.strerror}).") from None
-    with folder:
-        draft = Path(folder.name, out.name)
+    with draft_in(out.parent, out) as folder:
+        draft = folder / out.name
         if format_name == "pgs":
             from pipelines.scoring.pgs import write_pgs
 
