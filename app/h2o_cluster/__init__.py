@@ -15,7 +15,7 @@ from app.h2o_cluster.supervised import SupervisedCluster
 from app.settings import AppSettings
 from pipelines.runtime import H2OAddress
 
-__all__ = ["Cluster", "ClusterStatus", "cluster_for_command", "open_cluster"]
+__all__ = ["Cluster", "ClusterStatus", "cluster_for_command", "cluster_on_demand", "open_cluster"]
 
 
 @contextmanager
@@ -45,8 +45,8 @@ def cluster_for_command() -> Iterator[Callable[[], H2OAddress]]:
 def cluster_on_demand() -> Iterator[Callable[[], H2OAddress]]:
     """The same for work that may never ask: the JVM starts at the first call."""
     with ExitStack() as stack:
-        lock, opened = threading.Lock(), cache(lambda: stack.enter_context(open_cluster(settings)))
         settings = AppSettings.load()
+        lock, opened = threading.Lock(), cache(lambda: stack.enter_context(open_cluster(settings)))
 
         def address() -> H2OAddress:
             with lock:

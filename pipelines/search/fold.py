@@ -160,7 +160,3 @@ class Fold(_Remembering):
         if any(len(set(training.labels[part])) < len(training.classes) for part in (rows, stopping)):
             raise InputError("Too few independent samples to set some aside for stopping.")
         return Fold(self.pool, self.rows[rows], self.rows[stopping])
-
-    def narrowed(self, columns: Indices) -> Training:
-        """For a step that needs ancestry: it is given the pool's."""
-        return replace(self.training.take_columns(columns), structure=self.pool.structure()[self.rows])

@@ -40,20 +40,21 @@ def epistasis(fold: Fold, search: Search, runtime: Runtime) -> list[Fitted]:
     with_triples = len(columns) <= most_variants(3, search.epistasis_seconds, n_samples)
     # Its own rule adds triples where a generous budget allows them.
     settings = EpistasisSettings(order=None if with_triples else 2, budget=1e9, top=_LEADERS_KEPT)
-    training = fold.narrowed(np.sort(columns))
-    result = search_epistasis(training.cohort, training.labels, settings, runtime, training.structure)
+    columns = np.sort(columns)
+    training, structure = fold.training.take_columns(columns), fold.pool.structure()[fold.rows]
+    result = search_epistasis(training.cohort, training.labels, settings, runtime, structure)
     leaders = result.distinct(result.ranked, max(_INTERACTIONS))
     if not leaders:
         raise InputError("There are too few variants to combine.")
-    fits = []
+    fits, findings = [], (result.finding(),)
     for count in _INTERACTIONS:
         combinations = [list(found.columns) for found in leaders[:count]]
         own = np.unique(np.concatenate(combinations))
         stored = tuple(training.cohort.matrix.columns[each] for each in combinations)
         tabled = EpistaticTraining(**vars(training.take_columns(own)), combinations=stored)
         for spread in _CELL_SPREADS:
-            (fitted,) = _learn(GenotypeTable(prior_sd=spread), tabled, np.sort(columns)[own], runtime)
-            fits.append(replace(fitted, name=f"best {count}, cell spread {spread:g}", findings=(result.finding(),)))
+            (fitted,) = _learn(GenotypeTable(prior_sd=spread), tabled, columns[own], runtime)
+            fits.append(replace(fitted, name=f"best {count}, cell spread {spread:g}", findings=findings))
     return fits
 
 
