@@ -122,19 +122,33 @@ def _sum_packed(matrix: PackedMatrix, terms: Floats) -> tuple[Floats, Indices]:
 
 
 def _sum_by_fours(packed: NDArray[np.uint8], terms: Floats) -> tuple[Floats, NDArray[np.uint8]]:
-    """What `pipelines.kernels.scores.sum_by_fours` does, in NumPy. Overwrites `packed`."""
-    quads = packed.reshape(-1, 2, 2, packed.shape[1])
+    """What `pipelines.kernels.scores.sum_by_fours` does, in NumPy, whose shifts are quick only on whole words."""
+    count, width = packed.shape
+    # All in place, as fresh memory for each step would cost more than the step.
+    words, spare = np.zeros((2, count // 4, 2, 2, -(-width // 8)), np.uint64)
+    words.view(np.uint8).reshape(count, -1)[:, :width] = packed
     # Two exchanges transpose each square of four variants by four samples.
-    for upper, lower, shift, mask in ((quads[:, 0], quads[:, 1], 4, 0x0F), (quads[:, :, 0], quads[:, :, 1], 2, 0x33)):
-        differing: NDArray[Any] = ((upper >> shift) ^ lower) & mask
+    for upper, lower, shift, mask in ((words[:, 0], words[:, 1], 4, 0x0F), (words[:, :, 0], words[:, :, 1], 2, 0x33)):
+        differing = np.right_shift(upper, shift, out=spare[:, 0])
+        differing ^= lower
+        differing &= _in_each_byte(mask)
         lower ^= differing
-        upper ^= differing * (1 << shift)
-    codes = quads.reshape(len(quads), 4, -1)
+        differing <<= shift
+        upper ^= differing
     low, high = (terms[first + 1 :: 4, :, None] + terms[first::4, None] for first in (0, 2))
     tables = (high.reshape(-1, 16, 1) + low.reshape(-1, 1, 16)).reshape(-1, 256)
-    sums = np.zeros(codes.shape[1:])
-    for table, group in zip(tables, codes, strict=True):
-        sums += table.take(group)
-    lacking = codes & ~(codes >> 1) & 0x55
-    lacking = (lacking + (lacking >> 2)) & 0x33
-    return sums, ((lacking + (lacking >> 4)) & 0x0F).sum(axis=0, dtype=np.uint8)
+    words, spare = words.reshape(len(tables), 4, -1), spare.reshape(len(tables), 4, -1)
+    sums = np.zeros((4, 8 * words.shape[2]))
+    for table, codes in zip(tables, words.view(np.uint8), strict=True):
+        sums += table.take(codes, mode="wrap")  # the quickest mode; no code is out of range
+    # A missing call has its low bit set, and not its high one. Those of a byte are then added up.
+    words &= np.invert(np.right_shift(words, 1, out=spare), out=spare)
+    words &= _in_each_byte(0x55)
+    for shift, mask in ((2, 0x33), (4, 0x0F)):
+        words += np.right_shift(words, shift, out=spare)
+        words &= _in_each_byte(mask)
+    return sums[:, :width], words.sum(axis=0).view(np.uint8)[:, :width]
+
+
+def _in_each_byte(bits: int) -> np.uint64:
+    return np.uint64(bits * 0x0101010101010101)

@@ -6,6 +6,7 @@ Two kinds of salted, lossy hash are kept; docs/archive.md says what they still r
 import hashlib
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from pipelines.data.aligned import Aligned, Floats
 from pipelines.data.alleles import Mask
 from pipelines.data.cohort import Texts
-from pipelines.threads import blocks, in_threads
+from pipelines.threads import blocks
 
 PANEL_SIZE = 512
 _BAND = 32
@@ -101,23 +102,21 @@ class Fingerprints:
 
     def _hash_bands(self, panel: Aligned) -> tuple[NDArray[np.uint32], Mask]:
         """(bands, samples) hashes, and whether the sample has most of the band's values."""
-        columns = (self.bands[:, None] * _BAND + np.arange(_BAND)).ravel()
-        multipliers = self._random("bands", len(self.means), "<u4")[columns].reshape(-1, _BAND)
+        multipliers = self._random("bands", len(self.means), "<u4").astype(np.float64)
         dropped = max(0, 32 - _SPARE_BITS - len(self.id_hashes).bit_length())
-        banded = panel.take_columns(columns)
+
+        def terms(band: slice, values: NDArray[Any], run: slice) -> Floats:
+            """Whole numbers, whose sum over a band is exact."""
+            if not self.genotypes:
+                values = np.clip(2 * (values - self.means[band][run]) / self.scales[band][run], -50, 50) + 50
+            return np.trunc(np.fmin(values + 0.5, 127)) * multipliers[band][run]
+
         hashes = np.empty((len(self.bands), panel.shape[0]), np.uint32)
         readable = np.empty(hashes.shape, bool)
-
-        def hash_block(rows: slice) -> None:
-            values = banded.take_rows(rows).dense().T
-            if not self.genotypes:
-                values = np.clip(2 * (values - self.means[columns, None]) / self.scales[columns, None], -50, 50) + 50
-            shape = len(self.bands), _BAND, rows.stop - rows.start
-            readable[:, rows] = np.isnan(values).reshape(shape).sum(axis=1, dtype=np.uint8) <= _BAND // 4
-            levels = np.fmin(values + 0.5, 127).astype(np.int32).view(np.uint32).reshape(shape)
-            hashes[:, rows] = np.einsum("bfs,bf->bs", levels, multipliers) >> dropped
-
-        list(in_threads(hash_block, blocks(panel.shape[0], _ROWS_PER_BLOCK)))
+        for row, number in enumerate(self.bands):
+            band = slice(number * _BAND, (number + 1) * _BAND)
+            sums, called = panel.take_columns(band).sum_terms(partial(terms, band))
+            hashes[row], readable[row] = sums.astype(np.int64).astype(np.uint32) >> dropped, called >= 3 * _BAND // 4
         return hashes, readable
 
     def _sketch(self, panel: Aligned) -> tuple[Mask, Floats]:

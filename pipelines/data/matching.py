@@ -15,6 +15,7 @@ from pipelines.data.matrix import Indices, Selector
 from pipelines.errors import InputError
 
 _MOST_PAIRS_PER_FEATURE = 64
+_SIEVE_SIZE = 1 << 20
 
 
 class Status(IntEnum):
@@ -177,8 +178,13 @@ def _repeated_ids(pairs: _Pairs, fits: Mask, best: Indices, wanted: Features, of
 
 def _candidates(wanted: Features, offered: Features) -> _Pairs:
     numbers: dict[str, int] = {}
-    places, offered_places = _places(wanted, numbers), _places(offered, numbers)
-    ours, theirs = _join(from_numpy(places), from_numpy(offered_places), places >= 0)
+    places = _places(wanted, slice(None), numbers)
+    # A sieve on the positions' last bits spares hashing millions of places that nobody wants.
+    sieve = np.zeros(_SIEVE_SIZE, bool)
+    sieve[wanted.positions & (_SIEVE_SIZE - 1)] = True
+    sifted = np.flatnonzero(sieve.take(offered.positions & (_SIEVE_SIZE - 1)))
+    ours, theirs = _join(from_numpy(places), from_numpy(_places(offered, sifted, numbers)), places >= 0)
+    theirs = sifted[theirs]
     ids, offered_ids = wanted.table["id"], offered.table["id"]
     same_id = to_numpy(pc.equal(ids.take(from_numpy(ours)), offered_ids.take(from_numpy(theirs))), bool)
     named = ~to_numpy(pc.match_substring_regex(ids, r"^\.?$"), bool)
@@ -188,7 +194,7 @@ def _candidates(wanted: Features, offered: Features) -> _Pairs:
     settled = np.zeros(len(wanted), bool)
     settled[ours[same_id]] = True
     ours_by_id, theirs_by_id = _join(ids, offered_ids, named & ~settled)
-    here, there = places[ours_by_id], offered_places[theirs_by_id]
+    here, there = places[ours_by_id], _places(offered, theirs_by_id, numbers)
     moved = np.unique(ours_by_id[(here >= 0) & (there >= 0) & (here != there)])
     other_build = len(moved) > settled.sum()
     # Across builds, a shared position is a coincidence.
@@ -202,13 +208,13 @@ def _candidates(wanted: Features, offered: Features) -> _Pairs:
     )
 
 
-def _places(features: Features, numbers: dict[str, int]) -> Indices:
+def _places(features: Features, rows: Selector, numbers: dict[str, int]) -> Indices:
     """Chromosome and position as one number; -1 if either is unknown."""
     # Only PLINK sets the pseudo-autosomal regions apart from X.
     names = ["X" if name == "XY" else name for name in features.chromosome_names]
     codes = np.array([-1 if name == UNKNOWN else numbers.setdefault(name, len(numbers)) for name in names], np.int64)
-    chromosomes = codes[features.chromosomes]
-    return np.where((chromosomes >= 0) & (features.positions > 0), (chromosomes << 40) + features.positions, -1)
+    chromosomes, positions = codes[features.chromosomes[rows]], features.positions[rows]
+    return np.where((chromosomes >= 0) & (positions > 0), (chromosomes << 40) + positions, -1)
 
 
 def _join(keys: Any, offered_keys: Any, searched: Mask) -> tuple[Indices, Indices]:
