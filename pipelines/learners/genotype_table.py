@@ -10,7 +10,7 @@ from pipelines.errors import InputError
 from pipelines.fitted.form import Form, apply_all
 from pipelines.fitted.genotype_cells import GenotypeCells
 from pipelines.learners.learner import Fitted, Learner, inputs_of
-from pipelines.learners.logistic import as_network
+from pipelines.learners.logistic import fit_ridge
 from pipelines.runtime import Runtime
 from pipelines.stats.selected_interactions import combinations_in
 
@@ -33,8 +33,5 @@ class GenotypeTable(Learner):
 
 def with_log_odds(forms: tuple[Form, ...], training: Training, prior_sd: float = 1.0) -> tuple[Form, ...]:
     """`forms`, followed by a ridge logistic regression on what they make of the training rows."""
-    from sklearn.linear_model import LogisticRegression
-
     inputs = apply_all(forms, inputs_of(training)[0])
-    regression = LogisticRegression(C=prior_sd**2, max_iter=1000).fit(inputs, training.labels)
-    return (*forms, as_network(regression.coef_, regression.intercept_))
+    return (*forms, fit_ridge(inputs, training.labels, len(training.classes), prior_sd))

@@ -5,11 +5,12 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from pipelines.data.training import Training
-from pipelines.fitted.form import Values
+from pipelines.data.covariates import code_covariates, fit_covariates, model_inputs
+from pipelines.data.training import Labels, Training
+from pipelines.fitted.form import Values, log_of
 from pipelines.fitted.network import Layer, Network
 from pipelines.fitted.scaling import Scaling
-from pipelines.learners.learner import Fitted, Learner, inputs_of
+from pipelines.learners.learner import Fitted, Learner
 from pipelines.runtime import Runtime
 from pipelines.schema import OneOrMore
 
@@ -23,36 +24,44 @@ class Logistic(Learner):
     """Ridge penalties per standardised input. The one with the lowest validation logloss is used."""
 
     def fit(self, training: Training, runtime: Runtime) -> list[Fitted]:
-        from sklearn.linear_model import LogisticRegression
+        from pipelines.stats.standardised import Standardised
 
-        inputs, validation = inputs_of(training)
-        scaling = Scaling.standard(inputs)
-        if not inputs.shape[1]:
-            prior = Layer(np.zeros((len(training.classes), 0)), np.log(np.bincount(training.labels)))
-            return [Fitted(self.kind, (scaling, Network((prior,))))]
-        inputs, validation = scaling.apply(inputs), scaling.apply(validation)
-        regression = LogisticRegression(max_iter=1000, warm_start=True)
-        n_features = len(training.cohort.features)
-        covariates, networks = inputs[:, n_features:].copy(), []
-        for index, penalty in enumerate(self.penalties):
-            runtime.report(index / len(self.penalties), "Fitting logistic regression")
-            variance = 1 / (penalty * inputs.shape[1])
-            # Stretching a column eases its penalty. Shrunk like one variant in thousands, age would hardly count.
-            stretch = max(1, COVARIATE_VARIANCE / max(1, covariates.shape[1]) / variance) ** 0.5
-            inputs[:, n_features:] = covariates * stretch
-            regression.set_params(C=variance).fit(inputs, training.labels)
-            weights, biases = regression.coef_.copy(), regression.intercept_.copy()
-            weights[:, n_features:] *= stretch
-            networks.append(as_network(weights, biases))
-        rows = np.arange(len(validation))
-        best = max(
-            networks, key=lambda network: np.log(network.apply(validation)[rows, training.validation_labels]).sum()
-        )
+        runtime.report(0, "Fitting logistic regression")
+        coding = fit_covariates(training.cohort)
+        inputs = Standardised.of(training.cohort.matrix)
+        if coding:
+            inputs = inputs.beside(code_covariates(coding, training.cohort))
+        n_inputs = len(inputs.means)
+        precisions = np.tile(n_inputs * np.array(self.penalties), (n_inputs, 1))
+        if coding:
+            # Shrunk like one variant in thousands, age would hardly count.
+            precisions[-len(coding) :] = precisions[0].clip(max=len(coding) / COVARIATE_VARIANCE)
+        networks = _ridges(inputs.values, training.labels, len(training.classes), precisions)
+        scaling, labels = Scaling(inputs.means, inputs.means, inputs.scales), training.validation_labels
+        validation = scaling.apply(model_inputs(coding, training.validation))
+        best = max(networks, key=lambda each: log_of(each.apply(validation)[np.arange(len(labels)), labels]).sum())
         return [Fitted(self.kind, (scaling, best))]
 
 
+def fit_ridge(inputs: Values, labels: Labels, n_classes: int, prior_sd: float = 1.0) -> Network:
+    """For complete inputs on any scale. `prior_sd` is the size that is expected of a weight."""
+    means = inputs.mean(axis=0, dtype=np.float64)
+    (network,) = _ridges(inputs - means, labels, n_classes, np.array([prior_sd**-2]))
+    (layer,) = network.layers
+    return as_network(layer.weights, layer.biases - layer.weights @ means)
+
+
 def as_network(weights: Values, biases: Values) -> Network:
-    """From scikit-learn's coefficients, which leave out the first of two classes."""
+    """From (logits, inputs) weights. A single logit is that of the second of two classes."""
     if len(weights) == 1:
         weights, biases = np.vstack([0 * weights, weights]), np.append(0.0, biases)
     return Network((Layer(weights, biases),))
+
+
+def _ridges(centred: Values, labels: Labels, n_classes: int, precisions: Values) -> list[Network]:
+    from pipelines.stats.penalised import fit_penalised, logits_of, targets_of
+
+    targets = targets_of(labels, n_classes)
+    start = logits_of(targets.mean(axis=0))
+    fits = fit_penalised(centred, targets, np.broadcast_to(start, targets.shape), l2=precisions / len(labels))
+    return [as_network(weights.T, start + shifts) for weights, shifts in zip(*fits, strict=True)]

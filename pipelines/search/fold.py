@@ -18,9 +18,11 @@ from pipelines.learners.logistic import COVARIATE_VARIANCE
 from pipelines.search.settings import Search
 from pipelines.stats.association import Association, scan
 from pipelines.stats.differential_expression import analyse_variance
-from pipelines.stats.pca import Ancestry, evenly_spread, fit_ancestry
-from pipelines.stats.penalised import fit_penalised
-from pipelines.stats.spectrum import Spectrum, Standardised
+from pipelines.stats.pca import Ancestry, fit_ancestry, structure_of
+from pipelines.stats.penalised import fit_penalised, logits_of, targets_of
+from pipelines.stats.sample_stats import evenly_spaced
+from pipelines.stats.spectrum import Spectrum
+from pipelines.stats.standardised import Standardised
 from pipelines.steps.association import AssociationSelection
 
 T = TypeVar("T")
@@ -73,12 +75,11 @@ class Pool(_Remembering):
 
     def structure(self) -> Values:
         """The ancestry scores that stand out from noise."""
-        ancestry = self.ancestry()
-        return ancestry.scores[:, : ancestry.n_structured] if ancestry else np.empty((len(self.covariates), 0))
+        return structure_of(self.ancestry(), len(self.covariates))
 
     @_once
     def spread_columns(self) -> Indices:
-        return np.sort(evenly_spread(self.training.cohort.features.genome_order(), self._ridge_features))
+        return np.sort(evenly_spaced(self.training.cohort.features.genome_order(), self._ridge_features))
 
     @_once
     def spectrum(self) -> Spectrum:
@@ -105,18 +106,16 @@ class Fold(_Remembering):
             whole.classes,
             whole.binary,
         )
-        # One regression tells two classes apart; several are each set against the rest.
-        self.targets = np.eye(len(whole.classes))[self.training.labels][:, int(whole.binary) :]
+        self.targets = targets_of(self.training.labels, len(whole.classes))
         self.covariates = pool.covariates[rows]
 
     @_once
     def covariate_model(self) -> tuple[Values, Values]:
         """(covariates, targets) weights, and the intercepts."""
-        shares = self.targets.mean(axis=0)
-        centre, start = self.covariates.mean(axis=0), np.log(shares / (1 - shares))
-        penalty = np.full(len(start), self.covariates.shape[1] / COVARIATE_VARIANCE / len(self.rows))
+        centre, start = self.covariates.mean(axis=0), logits_of(self.targets.mean(axis=0))
+        penalty = np.array([self.covariates.shape[1] / COVARIATE_VARIANCE / len(self.rows)])
         offsets = np.broadcast_to(start, self.targets.shape)
-        weights, intercepts = fit_penalised(self.covariates - centre, self.targets, offsets, 0 * penalty, penalty)
+        (weights,), (intercepts,) = fit_penalised(self.covariates - centre, self.targets, offsets, l2=penalty)
         return weights, start + intercepts - centre @ weights
 
     @_once

@@ -11,8 +11,8 @@ from pipelines.fitted.scaling import Scaling
 from pipelines.learners.learner import Fitted
 from pipelines.learners.logistic import as_network
 from pipelines.search.fold import Fold
-from pipelines.stats.penalised import fit_penalised
-from pipelines.stats.spectrum import Standardised
+from pipelines.stats.penalised import fit_penalised, probabilities_of
+from pipelines.stats.standardised import Standardised
 from pipelines.steps.association import AssociationSelection
 
 _PRIOR_VARIANCES = (0.1, 0.5, 2.5, 12.0, 60.0)
@@ -25,6 +25,8 @@ _CLUMPING = AssociationSelection(thresholds=(5e-8, 1e-5, 1e-4, 1e-3, 0.01, 0.05,
 _EXPRESSION_PCS = 5
 _PC_VARIANCE = 2.0
 _LARGEST_SPECTRUM = 4000
+_MOST_STEPS = 150
+"""Only the weakest penalties on correlated inputs need more, and stopping them early is itself a mild penalty."""
 
 
 def covariates_only(fold: Fold) -> list[Fitted]:
@@ -52,8 +54,8 @@ def principal_components(fold: Fold, *, with_covariates: bool) -> list[Fitted]:
     offsets = fold.offsets()
     if not with_covariates:
         by_covariates, intercepts, offsets = 0 * by_covariates, 0 * intercepts, 0 * offsets
-    penalty = np.full(len(intercepts), count / _PC_VARIANCE / len(fold.rows))
-    weights, shifts = fit_penalised(scores[fold.rows] / spreads, fold.targets, offsets, 0 * penalty, penalty)
+    penalty = np.array([count / _PC_VARIANCE / len(fold.rows)])
+    (weights,), (shifts,) = fit_penalised(scores[fold.rows] / spreads, fold.targets, offsets, l2=penalty)
     rest = by_covariates, intercepts + shifts
     return _as_fitted([f"{count} PCs"], columns, means, [loadings / spreads @ weights], [rest])
 
@@ -87,7 +89,7 @@ def ridge(fold: Fold) -> list[Fitted]:
         raise InputError(f"With over {_LARGEST_SPECTRUM:,} samples and features, top-ridge takes its place.")
     spectrum = pool.spectrum()
     l2 = len(columns) / np.array(_PRIOR_VARIANCES) / len(fold.rows)
-    weights, rest = _fit(fold, spectrum.scores[fold.rows], 0 * l2, l2, spectrum.squares / len(fold.rows))
+    weights, rest = _fit(fold, spectrum.scores[fold.rows], l2, spreads=spectrum.squares / len(fold.rows))
     by_feature = np.hsplit(spectrum.weights_of_features(np.hstack(weights)), len(weights))
     names = [f"prior variance {variance:g}" for variance in _PRIOR_VARIANCES]
     return _as_fitted(names, columns, spectrum.features.means, by_feature, rest)
@@ -102,7 +104,7 @@ def top_ridge(fold: Fold) -> list[Fitted]:
             break
         top, variances = slice(size), np.array(_PRIOR_VARIANCES[::2])
         l2 = len(columns[top]) / variances / len(fold.rows)
-        weights, rest = _fit(fold, selected.values[:, top], 0 * l2, l2)
+        weights, rest = _fit(fold, selected.values[:, top], l2)
         names = [f"top {size:,}, prior variance {variance:g}" for variance in variances]
         raw = [each * selected.scales[top, None] for each in weights]
         fits += _as_fitted(names, columns[top], selected.means[top], raw, rest)
@@ -110,14 +112,12 @@ def top_ridge(fold: Fold) -> list[Fitted]:
 
 
 def elastic_net(fold: Fold) -> list[Fitted]:
-    from scipy.special import expit
-
     columns, selected = fold.strongest(), fold.selected()
-    errors = (fold.targets - expit(fold.offsets())).astype(np.float32)
+    errors = (fold.targets - probabilities_of(fold.offsets())).astype(np.float32)
     first = np.abs(selected.values.T @ errors).max(axis=0).min() / len(fold.rows)
     grid = [(share, ratio) for ratio in _RIDGE_PER_LASSO for share in _LASSO_SHARES]
     l1, ratios = np.array(grid).T * [[first], [1]]
-    weights, rest = _fit(fold, selected.values, l1, l1 * ratios)
+    weights, rest = _fit(fold, selected.values, l1 * ratios, l1)
     fits = []
     for (share, ratio), each, others in zip(grid, weights, rest, strict=True):
         used = each.any(axis=1)
@@ -140,14 +140,14 @@ def _moments(fold: Fold, columns: Indices) -> tuple[Values, Values]:
 
 
 def _fit(
-    fold: Fold, inputs: Values, l1: Values, l2: Values, spreads: Values | None = None
+    fold: Fold, inputs: Values, l2: Values, l1: Values | float = 0, spreads: Values | None = None
 ) -> tuple[list[Values], list[tuple[Values, Values]]]:
     """For each pair of penalties, the (inputs, targets) weights; and the covariates' weights with the intercepts."""
-    count, width = len(l1), fold.targets.shape[1]
-    targets, offsets = np.tile(fold.targets, count), np.tile(fold.offsets(), count)
-    weights, shifts = fit_penalised(inputs, targets, offsets, l1.repeat(width), l2.repeat(width), spreads)
+    weights, shifts = fit_penalised(
+        inputs, fold.targets, fold.offsets(), l2=l2, l1=l1, spreads=spreads, most_steps=_MOST_STEPS
+    )
     by_covariates, intercepts = fold.covariate_model()
-    return np.hsplit(weights, count), [(by_covariates, intercepts + shift) for shift in np.split(shifts, count)]
+    return list(weights), [(by_covariates, intercepts + shift) for shift in shifts]
 
 
 def _as_fitted(

@@ -14,6 +14,7 @@ from pipelines.data.matrix import Indices, Matrix
 from pipelines.data.training import Training
 from pipelines.kernels.standardise import standardise
 from pipelines.stats.ld import prune
+from pipelines.stats.sample_stats import evenly_spaced
 from pipelines.threads import blocks
 
 Floats = NDArray[np.float64]
@@ -93,8 +94,12 @@ def with_structure(training: Training) -> Training:
     if training.structure is not None:
         return training
     ancestry = fit_ancestry(training.cohort, seed=training.seed)
-    scores = ancestry.scores[:, : ancestry.n_structured] if ancestry else np.empty((len(training.labels), 0))
-    return replace(training, structure=scores)
+    return replace(training, structure=structure_of(ancestry, len(training.labels)))
+
+
+def structure_of(ancestry: Ancestry | None, n_samples: int) -> Floats:
+    """The scores that stand out from noise."""
+    return ancestry.scores[:, : ancestry.n_structured] if ancestry else np.empty((n_samples, 0))
 
 
 def _informative_columns(cohort: Cohort) -> Indices:
@@ -104,11 +109,11 @@ def _informative_columns(cohort: Cohort) -> Indices:
     order = order[autosomal if autosomal.any() else inheritance == Inheritance.UNPLACED]
     # Most variants of a sequenced cohort are rare, so it takes more candidates to find the common ones.
     for candidates in (_CANDIDATES, 10 * _CANDIDATES):
-        common = _common(cohort, evenly_spread(order, candidates))
+        common = _common(cohort, evenly_spaced(order, candidates))
         if len(common) >= MAX_VARIANTS or len(order) <= candidates:
             break
-    common = evenly_spread(common, _CANDIDATES)
-    return evenly_spread(common[prune(cohort.take_columns(common))], MAX_VARIANTS)
+    common = evenly_spaced(common, _CANDIDATES)
+    return evenly_spaced(common[prune(cohort.take_columns(common))], MAX_VARIANTS)
 
 
 def _common(cohort: Cohort, columns: Indices) -> Indices:
@@ -118,10 +123,6 @@ def _common(cohort: Cohort, columns: Indices) -> Indices:
     # Relative to the typical variant, since uncertain dosages and failed samples lower every call rate.
     well_called = called >= _MIN_CALL_RATE * (np.median(called) if len(called) else 0)
     return columns[well_called & (minor >= 2 * _MIN_FREQUENCY * called)]
-
-
-def evenly_spread(columns: Indices, most: int) -> Indices:
-    return columns if len(columns) <= most else columns[np.arange(most) * len(columns) // most]
 
 
 class _Standardised:

@@ -7,32 +7,11 @@ from numpy.typing import NDArray
 from scipy import linalg
 
 from pipelines.data.matrix import Matrix
-from pipelines.kernels.standardise import standardise
+from pipelines.stats.standardised import Standardised
 
 Floats = NDArray[np.float64]
 
 _NEGLIGIBLE = 1e-5
-
-
-@dataclass(frozen=True, eq=False)
-class Standardised:
-    values: NDArray[np.float32]
-    """(samples, features) z-scores; 0 where missing or constant."""
-    means: Floats
-    scales: Floats
-    """One over each standard deviation."""
-
-    @classmethod
-    def of(cls, matrix: Matrix) -> "Standardised":
-        means = np.nan_to_num(matrix.means())
-        by_feature = np.ascontiguousarray(matrix.dense().T)
-        ones = np.ones(len(means), np.float32)
-        standardise(by_feature, means.astype(np.float32), ones, np.zeros(matrix.shape[0], np.float32))
-        spreads = np.sqrt(np.einsum("fs,fs->f", by_feature, by_feature) / matrix.shape[0], dtype=np.float64)
-        # Centring a constant in single precision leaves its rounding error.
-        scales = np.divide(1, spreads, out=np.zeros_like(spreads), where=spreads > 1e-6 * np.abs(means))
-        by_feature *= scales[:, None].astype(np.float32)
-        return cls(by_feature.T, means, scales)
 
 
 @dataclass(frozen=True, eq=False)
