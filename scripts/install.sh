@@ -79,6 +79,8 @@ fi
 echo "Installing the locked dependencies"
 # The lock is complete, so there is nothing to resolve.
 .venv/bin/pip install --quiet --disable-pip-version-check --no-deps --requirement requirements.lock --editable .
+# pip compiles what it copies, but not an editable checkout. Where Python may not cache, each command would do it again.
+.venv/bin/python -m compileall -q app pipelines
 
 if ! has_java; then
     [ -z "${GENORISK_JAVA:-}" ] || fail "GENORISK_JAVA is $GENORISK_JAVA, which is not Java 8 to 17. Correct or unset it."
