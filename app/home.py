@@ -50,6 +50,11 @@ class Home:
         """A folder for each unfinished job, with its drafts and finished stages."""
         return self.root / "genorisk-work"
 
+    @property
+    def changes(self) -> Path:
+        """A note for each folder whose record is being added or deleted."""
+        return self.root / "genorisk-changes"
+
     def dataset(self, id: str) -> Path:
         return self.root / "datasets" / id
 
@@ -116,6 +121,7 @@ def open_home(path: Path, *, as_api: bool) -> Iterator[Home]:
             shutil.rmtree(home.scratch, ignore_errors=True)
             home.scratch.mkdir(exist_ok=True)
             home.work.mkdir(exist_ok=True)
+            home.changes.mkdir(exist_ok=True)
         except BlockingIOError:
             raise InputError(
                 f"--home {path}: another genorisk service uses it. Stop that, pick another, or add a `genorisk worker`."
@@ -147,10 +153,10 @@ def means_a_full_disk(error: BaseException) -> bool:
 def flush_to_disk(folder: Path) -> None:
     """So that after a power cut, no record points at files that were never written."""
     for path in (*folder.rglob("*"), folder):
-        _flush(path)
+        flush_entry(path)
 
 
-def _flush(path: Path) -> None:
+def flush_entry(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -171,4 +177,4 @@ def move_into_place(draft: Path, place: Path) -> None:
         place.rename(draft.with_name(f"replaced-{draft.name}"))
     draft.rename(place)
     # The database may be on another disk, and its commit must not outlast the rename.
-    _flush(place.parent)
+    flush_entry(place.parent)

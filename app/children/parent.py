@@ -14,7 +14,7 @@ import structlog
 
 from app.children.child import Failure, Order
 from app.children.sweeper import Sweeper
-from app.h2o_cluster import Cluster
+from app.h2o_cluster import Cluster, ClusterStatus
 from app.home import Home
 from app.processes import TiedProcess
 from pipelines.errors import EngineError
@@ -65,7 +65,7 @@ class Children:
         self._changed = threading.Condition()
         self._busy, self._closing = 0, False
         self._spare: _Child | None = _Child(home)
-        self.sweeper = Sweeper(cluster)
+        self.sweeper = Sweeper(cluster, home)
 
     def run(
         self,
@@ -102,9 +102,11 @@ class Children:
             raise
         finally:
             child.close()
-            if child.h2o_generation is not None and not (has_cleaned_up and self._has_flow):
-                self.sweeper.add(job)
-                self.sweeper.wait()
+            if child.h2o_generation is not None:
+                if not (has_cleaned_up and self._has_flow):
+                    self.sweeper.clear_job(job)
+                    self.sweeper.wait()
+                self.sweeper.take_back()
             with self._changed:
                 self._busy -= 1
                 self._changed.notify_all()
@@ -148,15 +150,23 @@ class Children:
                 raise error
             progress = value if what == "progress" else progress
             wants_h2o |= what == "h2o"
-            if wants_h2o and not status.expected:
-                wants_h2o = False
-                if status.state == "ready":
-                    child.h2o_generation = status.generation
-                self._send(child, status.address if status.state == "ready" else EngineError(status.problem))
+            if wants_h2o:
+                wants_h2o = not self._answer_for_h2o(child, status)
             if watch and time.monotonic() >= watched + _WATCH_SECONDS:
                 watch(progress[0], "Waiting for H2O to start" if wants_h2o else progress[1])
                 watched = time.monotonic()
         raise ShuttingDown
+
+    def _answer_for_h2o(self, child: _Child, status: ClusterStatus) -> bool:
+        """False if the child has to wait."""
+        if status.state == "ready" and (child.h2o_generation is not None or self.sweeper.lend()):
+            child.h2o_generation = status.generation
+            self._send(child, status.address)
+        elif status.state != "ready" and not status.expected:
+            self._send(child, EngineError(status.problem))
+        else:
+            return False
+        return True
 
     @staticmethod
     def _send(child: _Child, message: object) -> None:

@@ -1,6 +1,5 @@
 """Making, opening and deleting datasets."""
 
-import shutil
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
@@ -14,8 +13,8 @@ from app.context import Context
 from app.datasets.paths import under_root
 from app.datasets.schemas import DatasetFromPath, DatasetOptions
 from app.db import DatasetRecord, JobRecord, new_id
-from app.h2o_keys import clear_uploads
-from app.home import means_a_full_disk, move_into_place
+from app.folders import add_with_folder, deleting
+from app.home import means_a_full_disk
 from pipelines.data.dataset import Dataset
 from pipelines.errors import InputError, some_of
 from pipelines.formats.load import read_dataset, read_upload
@@ -51,9 +50,7 @@ def _create(context: Context, read: Callable[[], Dataset], files: Sequence[Path]
                 raise
             raise InputError(f"{some_of(names)} could not be read; check the files for damage. {error}") from None
         record = DatasetRecord(id=id, name=name or files[0].stem, files=names, summary=summary)
-        with context.database.writing() as session:
-            move_into_place(draft / "dataset", context.home.dataset(id))
-            session.add(record)
+        add_with_folder(context.database, context.home, record, draft / "dataset")
     return record
 
 
@@ -72,11 +69,9 @@ def stored_dataset(context: Context, id: str) -> Dataset:
 
 
 def delete(context: Context, id: str) -> None:
-    with context.database.writing() as session:
-        record = DatasetRecord.find(session, id)
+    with deleting(context.database, context.home, DatasetRecord, id) as session:
         JobRecord.refuse_if_needed(session, JobRecord.dataset, id)
-        session.delete(record)
         jobs = session.scalars(sa.select(JobRecord.id).filter_by(dataset=id)).all()
     _opened.cache_clear()
-    shutil.rmtree(context.home.dataset(id), ignore_errors=True)
-    clear_uploads(context.cluster, jobs)
+    context.children.sweeper.clear_uploads(jobs)
+    context.children.sweeper.wait()

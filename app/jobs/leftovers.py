@@ -6,7 +6,8 @@ import sqlalchemy as sa
 
 from app.children.shifts import Shift, all_shifts, entries, shifts_in
 from app.children.sweeper import Sweeper
-from app.db import UNFINISHED, Database, DatasetRecord, JobRecord, ModelRecord, WorkerRecord, is_id
+from app.db import UNFINISHED, Database, JobRecord, WorkerRecord, is_id
+from app.folders import finish_interrupted_changes, unrecorded_folders
 from app.home import Home
 
 
@@ -26,11 +27,12 @@ class Leftovers:
             # A user may have had a folder of that name before it held ours.
             if is_id(work.name):
                 self.clear_job_if_ended(work.name)
+        finish_interrupted_changes(self._database, self._home)
         self._home.clear_vacant_scratch()
 
     def clear_shift(self, shift: Shift) -> None:
         if shift.folder.exists():
-            self._sweeper.add(shift.h2o_name)
+            self._sweeper.clear_job(shift.h2o_name)
             shift.end()
 
     def clear_job_if_ended(self, id: str) -> None:
@@ -40,12 +42,15 @@ class Leftovers:
             if state in UNFINISHED:
                 return
             # An attempt may have moved its results into place and died before its commit.
-            made = ((home.dataset(id), DatasetRecord), (home.model(id), ModelRecord))
-            unrecorded = [folder for folder, kind in made if session.get(kind, id) is None]
+            unrecorded = unrecorded_folders(session, home, id)
+        if state is None:
+            # It was deleted as it began, or this is not the database that ran it. Results are then not ours to remove.
+            unrecorded = [] if home.artifacts(id).exists() else [home.job(id)]
+        elif state != "succeeded":
+            unrecorded.append(home.artifacts(id))
         if state != "succeeded":
-            unrecorded.append(home.artifacts(id) if state else home.job(id))
             for shift in shifts_in(home.work / id):
                 self.clear_shift(shift)
-            self._sweeper.add(id)
+            self._sweeper.clear_job(id)
         for folder in (*unrecorded, home.work / id):
             shutil.rmtree(folder, ignore_errors=True)

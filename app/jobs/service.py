@@ -1,6 +1,5 @@
 """Accepting, cancelling and looking up jobs."""
 
-import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from app.context import Context
 from app.datasets.service import stored_dataset
 from app.db import UNFINISHED, DatasetRecord, JobRecord, JobState, ModelRecord, new_id, now
 from app.errors import Conflict, NotFound
+from app.folders import deleting
 from app.jobs.curves import curves_as_json
 from app.jobs.kinds import queue_of
 from app.models.service import stored_model
@@ -94,12 +94,9 @@ def curves(context: Context, id: str) -> bytes:
 
 
 def delete(context: Context, id: str) -> None:
-    with context.database.writing() as session:
-        job = JobRecord.find(session, id)
-        if job.state in UNFINISHED:
-            raise Conflict(f"Job {id} is {job.state}. Cancel it first.")
-        session.delete(job)
-    shutil.rmtree(context.home.job(id), ignore_errors=True)
+    with deleting(context.database, context.home, JobRecord, id) as session:
+        if (state := JobRecord.find(session, id).state) in UNFINISHED:
+            raise Conflict(f"Job {id} is {state}. Cancel it first.")
 
 
 def log(context: Context, id: str) -> bytes:

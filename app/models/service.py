@@ -1,6 +1,5 @@
 """Importing, exporting, using and deleting models."""
 
-import shutil
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
@@ -10,7 +9,8 @@ from app.children.work import export_mojo
 from app.context import Context
 from app.db import JobRecord, ModelRecord, new_id
 from app.errors import NotFound
-from app.home import flush_to_disk, move_into_place
+from app.folders import add_with_folder, deleting
+from app.home import flush_to_disk
 from app.models.flow import load_stored_model
 from app.models.folder import ARCHIVE, METRICS, write_model_folder
 from app.models.schemas import InFlow
@@ -32,9 +32,7 @@ def _scorer(path: Path) -> Scorer:
 def create(context: Context, uploaded: Path) -> ModelRecord:
     with context.home.draft() as draft:
         record = ModelRecord(id=new_id(), job=None, summary=write_model_folder(uploaded, draft / "model"))
-        with context.database.writing() as session:
-            move_into_place(draft / "model", context.home.model(record.id))
-            session.add(record)
+        add_with_folder(context.database, context.home, record, draft / "model")
     return record
 
 
@@ -49,11 +47,8 @@ def listing(context: Context, limit: int | None, offset: int) -> Sequence[ModelR
 
 
 def delete(context: Context, id: str) -> None:
-    with context.database.writing() as session:
-        record = ModelRecord.find(session, id)
+    with deleting(context.database, context.home, ModelRecord, id) as session:
         JobRecord.refuse_if_needed(session, JobRecord.model, id)
-        session.delete(record)
-    shutil.rmtree(context.home.model(id), ignore_errors=True)
     _scorer.cache_clear()
     _loaded.cache_clear()
     _remove_from_flow(context, id)
@@ -79,7 +74,7 @@ def _check_not_deleted(context: Context, id: str) -> None:
 
 def _remove_from_flow(context: Context, id: str) -> None:
     """A trained model has its job's id, so this takes the job's other networks too."""
-    context.children.sweeper.add(id)
+    context.children.sweeper.clear_job(id)
     context.children.sweeper.wait()
 
 

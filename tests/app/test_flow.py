@@ -6,15 +6,25 @@ import pytest
 
 from pipelines.engines.h2o.connection import Connection
 from pipelines.engines.h2o.keys import MODELS_KEPT_IN_FLOW, working_prefix
+from pipelines.engines.h2o.renewal import renew_keys
 from pipelines.engines.h2o.workspace import Workspace
 from pipelines.runtime import H2OAddress, Runtime
 
 
-@pytest.fixture
-def h2o(service, eventually):
+def login_of(service, eventually):
     health = eventually(lambda: (it := service.call("GET", "/health").json())["h2o"]["state"] == "ready" and it)
     user, password = (line.split()[1] for line in (service.home / "flow-login.txt").read_text().splitlines())
-    with Connection(H2OAddress(health["flow_url"].removesuffix("/flow/index.html"), user, password)) as connection:
+    return H2OAddress(health["flow_url"].removesuffix("/flow/index.html"), user, password)
+
+
+@pytest.fixture
+def h2o_login(service, eventually):
+    return login_of(service, eventually)
+
+
+@pytest.fixture
+def h2o(h2o_login):
+    with Connection(h2o_login) as connection:
         yield connection
 
 
@@ -30,6 +40,10 @@ def train_network(service, dataset, network_recipe):
 
 def listed(h2o):
     return {*h2o.keys("Models"), *h2o.keys("Frames")}
+
+
+def node_of(h2o):
+    return h2o.call("GET /3/Cloud")["nodes"][0]
 
 
 def job_count(h2o):
@@ -71,20 +85,49 @@ def test_deleting_a_dataset_removes_what_its_jobs_left_on_h2o(service, cohort_fi
     assert left not in frames and of_another in frames
 
 
+def test_renewal_drops_hidden_keys_and_keeps_flows_models_but_spares_an_admins_work(
+    h2o, h2o_login, train_network, small_dataset, tmp_path, eventually
+):
+    train_network()
+    models = listed(h2o)
+    frame = Workspace(h2o, "of_an_admin_", Runtime()).upload(small_dataset.cohort.matrix.dense()[:5, :3])
+    renew_keys(h2o_login, tmp_path)
+    assert listed(h2o) == {frame, *models}
+    h2o.call(f"DELETE /3/DKV/{frame}")
+
+    def described():
+        return {key: h2o.call(f"GET /3/Models/{key}")["models"][0]["output"]["scoring_history"] for key in models}
+
+    before = described()
+    renew_keys(h2o_login, tmp_path)
+    assert listed(h2o) == models and described() == before
+    # Each model has a key, and so have its metrics on the training and the validation rows.
+    eventually(lambda: node_of(h2o)["num_keys"] <= 3 * len(models))
+
+
 @pytest.mark.slow
 @pytest.mark.timeout(3600)
-def test_keys_and_memory_stay_level_over_fifty_jobs(h2o, train_network):
-    def after(jobs):
-        for _ in range(jobs):
-            train_network()
-        h2o.call("POST /3/GarbageCollect")
-        time.sleep(5)  # H2O reports its memory from a heartbeat, and its keys from a count that it caches.
-        (node,) = h2o.call("GET /3/Cloud")["nodes"]
-        return len(listed(h2o)), node["num_keys"], node["pojo_mem"] + node["mem_value_size"]
+def test_keys_and_memory_stay_level_over_fifty_jobs(start_service, tmp_path, cohort_files, network_recipe, eventually):
+    network = network_recipe(epochs=1)
+    automl = network | {"learners": [{"kind": "automl", "max_models": 3}]}
+    with start_service(tmp_path) as service, Connection(login_of(service, eventually)) as h2o:
+        dataset = service.upload(cohort_files)
 
-    (listed_then, keys_then, heap_then), (listed_now, keys_now, heap_now) = measured = after(25), after(25)
-    print(f"Listed keys, all keys and bytes of heap after 25 and 50 jobs: {measured}")
-    assert listed_now == listed_then == MODELS_KEPT_IN_FLOW
-    # Each of a job's two uploads leaves two small records, which H2O's API has no name for.
-    assert keys_now - keys_then <= 25 * 4 + 10
-    assert heap_now < 1.1 * heap_then
+        def after_ten_jobs():
+            for recipe in [network] * 9 + [automl]:
+                job = service.follow(service.submit(kind="train", dataset=dataset, recipe=recipe))
+                assert job["state"] == "succeeded", job["error"]
+            # H2O counts a removed key until its cleaner has come by, and reports its memory from a heartbeat.
+            time.sleep(20)
+            h2o.call("POST /3/GarbageCollect")
+            time.sleep(5)
+            node = node_of(h2o)
+            return len(listed(h2o)), node["num_keys"], node["pojo_mem"] + node["mem_value_size"]
+
+        measured = [after_ten_jobs() for _ in range(5)]
+    print(f"Listed keys, all keys and bytes of heap after each ten jobs: {measured}")
+    # Flow is full from the third round on.
+    models, keys, heap = zip(*measured[2:], strict=True)
+    assert set(models) == {MODELS_KEPT_IN_FLOW}
+    assert max(keys) == keys[0]
+    assert max(heap) < 1.1 * heap[0]

@@ -28,6 +28,10 @@ def finished_key(job: str, name: str) -> str:
     return f"{_FINISHED}{datetime.now(UTC):%Y%m%d_%H%M%S.%f}_{_safe(name)}_{_safe(job)}"
 
 
+def is_finished_key(key: str) -> bool:
+    return key.startswith(_FINISHED) and re.fullmatch(r"[\w.-]+", key) is not None
+
+
 def automl_key(frame: str) -> str:
     """Of the AutoML project that is named after its training frame."""
     return f"{frame}@@{LABEL_COLUMN}"
@@ -78,7 +82,7 @@ def stop_jobs(connection: Connection, is_ours: Callable[[str], bool]) -> tuple[l
 
 def retire_old_models(connection: Connection) -> None:
     with suppress(Refused):  # housekeeping must not cost a job its model; the next one tries again
-        finished = sorted(key for key in connection.keys("Models") if key.startswith(_FINISHED))
+        finished = sorted(filter(is_finished_key, connection.keys("Models")))
         if old := set(finished[:-MODELS_KEPT_IN_FLOW]):
             # On a busy cluster an old one may still be training, or have weights that are yet to be read.
             old -= set(_jobs(connection, old.__contains__, active=True).values())
