@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pipelines.data.matrix import Indices, PackedMatrix
 from pipelines.fitted.genotype_cells import cell_numbers
-from pipelines.kernels.combinations import TILE, Panel, Walk
+from pipelines.kernels.combinations import Panel, Walk
 from pipelines.kernels.mdr import best_in_folds
 from pipelines.runtime import Runtime
 from pipelines.stats.exhaustive import panel_of, parts_by_order, walk_all
@@ -56,7 +56,7 @@ def risk_groups(cells: Indices, is_case: Indices, order: int) -> NDArray[np.int6
 def _winners(panel: Panel, order: int, outside: NDArray[np.float64], runtime: Runtime) -> list[Combination]:
     def work(walk: Walk) -> list[tuple[float, Combination]]:
         separations, winners = np.full(len(outside), -1.0), np.zeros((len(outside), order), np.int64)
-        best_in_folds(panel, walk, outside, np.empty((len(outside) + 2, TILE)), separations, winners)
+        best_in_folds(panel, walk, outside, separations, winners)
         return list(zip((-separations).tolist(), map(tuple, winners.tolist()), strict=True))
 
     best: list[tuple[float, Combination]] = [(np.inf, ())] * len(outside)
