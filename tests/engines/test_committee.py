@@ -7,7 +7,7 @@ from pipelines.engines.committee_settings import CommitteeSettings, deal_folds
 from pipelines.runtime import Runtime
 
 torch = pytest.importorskip("torch")
-from pipelines.engines.torch import committee  # noqa: E402
+from pipelines.engines.torch import committee, optimisers  # noqa: E402
 
 
 def problem(n=60, classes=3):
@@ -21,20 +21,6 @@ def votes_of(input_sets, labels, folds):
     return committee.train_committees(input_sets, labels, 3, folds, CommitteeSettings(), Runtime(), seed=1)
 
 
-def test_rprop_takes_the_steps_of_torchs_own():
-    start = torch.linspace(-3, 3, 50)
-    ours, theirs = start.clone().requires_grad_(), start.clone().requires_grad_()
-    for weights, optimiser in (
-        (ours, committee.Rprop(ours)),
-        (theirs, torch.optim.Rprop([theirs], committee.FIRST_STEP)),
-    ):
-        for _ in range(15):
-            optimiser.zero_grad()
-            (weights**2 + torch.sin(3 * weights)).sum().backward()
-            optimiser.step()
-    torch.testing.assert_close(ours, theirs)
-
-
 def test_the_batch_equals_networks_trained_and_stopped_one_at_a_time():
     inputs, labels, folds = problem()
     rows, targets = torch.tensor(inputs).float(), torch.eye(3)[labels.astype(int)]
@@ -43,7 +29,7 @@ def test_the_batch_equals_networks_trained_and_stopped_one_at_a_time():
     outputs, epochs = [], set()
     for member, (repeat, fold) in enumerate(np.ndindex(2, 4)):
         w1, b1, w2, b2 = weights = [layer[member].detach().clone().requires_grad_() for layer in starts]
-        optimiser, held_out = torch.optim.Rprop(weights, committee.FIRST_STEP), folds[repeat] == fold
+        optimiser, held_out = torch.optim.Rprop(weights, optimisers.FIRST_STEP), folds[repeat] == fold
         history = []
         while len(history) < 2 or len(history) - 2 - np.argmin([loss for loss, _ in history[1:]]) < 6:
             output = torch.tanh(rows @ w1.T + b1.T) @ w2.T + b2.T

@@ -1,12 +1,13 @@
 """Training any module that gives a logit per class."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from pipelines.engines.torch.loop import train
+from pipelines.engines.torch.optimisers import Stepper
 from pipelines.findings import Row
 from pipelines.runtime import Runtime
 
@@ -15,7 +16,7 @@ _TRAINING_ROWS_SCORED = 300
 
 def train_on_labels(
     module: nn.Module,
-    optimiser: torch.optim.Optimizer,
+    optimisers: Sequence[Stepper],
     training: tuple[Tensor, Tensor],
     validation: tuple[Tensor, Tensor],
     runtime: Runtime,
@@ -37,17 +38,17 @@ def train_on_labels(
 
     def validate() -> tuple[Tensor, Row]:
         row = {}
-        for name, (values, truth) in (("training", (inputs[sample], labels[sample])), ("validation", validation)):
+        for rows, (values, truth) in (("training", (inputs[sample], labels[sample])), ("validation", validation)):
             logits = torch.cat([module(batch) for batch in values.split(max(batch_size, 256))])
             loss = functional.cross_entropy(logits, truth)
-            row[f"{name}_logloss"] = loss.item()
+            row[f"{rows}_logloss"] = loss.item()
             if logits.shape[1] == 2:
-                row[f"{name}_auc"] = _rank_auc(logits[:, 1] - logits[:, 0], truth == 1)
+                row[f"{rows}_auc"] = _rank_auc(logits[:, 1] - logits[:, 0], truth == 1)
         return (logits.argmax(dim=1) != truth).float().mean() if stop_on_errors else loss, row
 
     return train(
         module,
-        optimiser,
+        optimisers,
         batch_loss,
         runtime,
         message=f"Training {name}",

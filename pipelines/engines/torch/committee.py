@@ -1,4 +1,4 @@
-"""Committees of small networks, all trained at once by resilient backpropagation (Riedmiller and Braun 1993)."""
+"""Committees of small networks, all trained at once."""
 
 from collections.abc import Sequence
 
@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from pipelines.data.training import Labels
 from pipelines.engines.committee_settings import CommitteeSettings
 from pipelines.engines.torch.loop import as_array, as_tensor, seeded_device, train
+from pipelines.engines.torch.optimisers import Rprop
 from pipelines.errors import EngineError
 from pipelines.findings import Row
 from pipelines.fitted.committee import Vote
@@ -17,33 +18,9 @@ from pipelines.fitted.form import Values
 from pipelines.runtime import Runtime
 from pipelines.threads import blocks
 
-FIRST_STEP, LARGEST_STEP, SMALLEST_STEP = 0.07, 50.0, 1e-6
-GROWTH, SHRINKAGE = 1.2, 0.5
 _ACTIVATIONS_AT_ONCE = 1 << 22
 _ACTIVATIONS_WORTH_THREADS = 1 << 20
 _ROWS_CHECKED = 8
-
-
-class Rprop:
-    """The steps of `torch.optim.Rprop`, without its masked assignments or its import of torch's compiler."""
-
-    def __init__(self, weights: Tensor) -> None:
-        self._weights = weights
-        self._steps, self._last_signs = torch.full_like(weights, FIRST_STEP), torch.zeros_like(weights)
-
-    def zero_grad(self) -> None:
-        self._weights.grad = None
-
-    def step(self) -> None:
-        assert self._weights.grad is not None
-        signs = self._weights.grad.sign()
-        agreement = signs * self._last_signs
-        kept, reversed_ = agreement.clamp(min=0), agreement.clamp(max=0)
-        factors = kept.mul_(GROWTH - 1).add_(reversed_, alpha=1 - SHRINKAGE).add_(1)
-        self._steps.mul_(factors).clamp_(SMALLEST_STEP, LARGEST_STEP)
-        # A weight that has just overshot rests for one epoch.
-        self._last_signs = signs.addcmul_(signs, reversed_)
-        self._weights.detach().addcmul_(self._last_signs, self._steps, value=-1)
 
 
 class Members(nn.Module):
@@ -133,7 +110,7 @@ def _train(inputs: Tensor, targets: Tensor, held_out: Tensor, settings: Committe
 
     train(
         members,
-        Rprop(members.weights),
+        [Rprop(members.weights)],
         lambda rows: (errors * learning).sum(),
         runtime,
         message=f"Training {len(held_out):,} networks",

@@ -12,7 +12,8 @@ from torch.nn import functional
 from pipelines.data.training import Training
 from pipelines.engines.convolution_settings import GENOTYPES, Block, ConvolutionSettings
 from pipelines.engines.torch.classify import train_on_labels
-from pipelines.engines.torch.loop import as_array, as_tensor, make_optimiser, seeded_device
+from pipelines.engines.torch.loop import as_array, as_tensor, seeded_device
+from pipelines.engines.torch.optimisers import Descent
 from pipelines.errors import EngineError
 from pipelines.findings import Row
 from pipelines.fitted.convolution import ChromosomeBranch, ConvNet, Convolution, OneHot, convolve
@@ -24,18 +25,20 @@ _ROWS_CHECKED = 16
 
 
 class _Block(nn.Module):
+    """Signals are images of height 1, (samples, channels, 1, positions): only those convolve with channels last."""
+
     def __init__(self, shape: Block) -> None:
         super().__init__()
         self.shape = shape
-        self.first = nn.Conv1d(shape.channels, shape.filters, shape.taps)
-        self.second = nn.Conv1d(shape.filters, shape.filters, shape.taps)
-        self.norm = nn.BatchNorm1d(shape.filters, momentum=None)
+        self.first = nn.Conv2d(shape.channels, shape.filters, (1, shape.taps))
+        self.second = nn.Conv2d(shape.filters, shape.filters, (1, shape.taps))
+        self.norm = nn.BatchNorm2d(shape.filters, momentum=None)
 
     def forward(self, signal: Tensor) -> Tensor:
         padding = (self.shape.taps - 1) // 2, self.shape.taps // 2
         signal = self.first(functional.pad(signal, padding)).relu()
         signal = self.second(functional.pad(signal, padding)).relu()
-        return self.norm(functional.max_pool1d(signal, self.shape.pool, ceil_mode=True))
+        return self.norm(functional.max_pool2d(signal, (1, self.shape.pool), ceil_mode=True))
 
     def train(self, mode: bool = True) -> Self:
         # Each epoch averages its own batches. With few of them, a moving average would lag by many epochs.
@@ -51,25 +54,16 @@ class _Block(nn.Module):
 
 
 class _Branch(nn.Module):
-    turned: Tensor
-    frequencies: Tensor
-
     def __init__(self, coding: OneHot, plan: Sequence[Block], settings: ConvolutionSettings) -> None:
         super().__init__()
         self.coding = coding
-        self.register_buffer("turned", torch.tensor(coding.turned))
-        self.register_buffer("frequencies", torch.tensor(coding.frequencies.T, dtype=torch.float32))
         self.blocks = nn.Sequential(*map(_Block, plan))
         self.dropout = nn.Dropout(settings.dropout)
         self.dense = nn.Linear(plan[-1].pooled * plan[-1].filters, settings.branch_units)
 
-    def forward(self, dosages: Tensor) -> Tensor:
-        # Coded batch by batch, since the channels take three times the memory.
-        dosages = torch.where(self.turned, 2 - dosages, dosages).clamp(0, 2)
-        genotypes = torch.arange(GENOTYPES, device=dosages.device)[:, None]
-        shares = (1 - (dosages[:, None] - genotypes).abs()).clamp(min=0)
-        signal = self.blocks((shares - self.frequencies).nan_to_num())
-        return self.dense(self.dropout(signal.mT.flatten(1))).relu()
+    def forward(self, signal: Tensor) -> Tensor:
+        signal = self.blocks(signal.contiguous(memory_format=torch.channels_last))
+        return self.dense(self.dropout(signal.permute(0, 2, 3, 1).flatten(1))).relu()
 
     def folded(self) -> ChromosomeBranch:
         """Each batch norm moves into the layer after it."""
@@ -93,13 +87,17 @@ class _Branch(nn.Module):
 class ChromosomeNetwork(nn.Module):
     """From dosages in branch order (missing is NaN), then covariates, to a logit per class."""
 
+    turned: Tensor
+    frequencies: Tensor
+
     def __init__(
         self, codings: Sequence[OneHot], n_covariates: int, prevalence: Values, settings: ConvolutionSettings
     ) -> None:
         super().__init__()
-        lengths = [len(coding.turned) for coding in codings]
-        self.runs = [*lengths, n_covariates]
-        self.branches = [_Branch(*pair, settings) for pair in zip(codings, settings.plan(lengths), strict=True)]
+        self.lengths = [len(coding.turned) for coding in codings]
+        self.register_buffer("turned", torch.tensor(np.concatenate([coding.turned for coding in codings])))
+        self.register_buffer("frequencies", torch.tensor(np.vstack([coding.frequencies for coding in codings])).float())
+        self.branches = [_Branch(*pair, settings) for pair in zip(codings, settings.plan(self.lengths), strict=True)]
         widths = [settings.branch_units + n_covariates, *settings.hidden, len(prevalence)]
         self.head = [nn.Linear(*sizes) for sizes in pairwise(widths)]
         self.parts = nn.ModuleList([*self.branches, *self.head])
@@ -110,7 +108,11 @@ class ChromosomeNetwork(nn.Module):
             self.head[-1].bias.copy_(torch.tensor(np.log(prevalence)))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        *runs, covariates = inputs.split(self.runs, dim=1)
+        # Coded batch by batch, since the channels take three times the memory.
+        dosages, covariates = inputs.tensor_split([len(self.turned)], dim=1)
+        dosages = torch.where(self.turned, 2 - dosages, dosages).clamp(0, 2)
+        shares = (1 - (dosages[:, None, :, None] - torch.arange(GENOTYPES, device=inputs.device)).abs()).clamp(min=0)
+        runs = (shares - self.frequencies).nan_to_num().permute(0, 3, 1, 2).split(self.lengths, dim=3)
         merged = torch.stack([branch(run) for branch, run in zip(self.branches, runs, strict=True)]).sum(dim=0)
         values = torch.cat([self.dropout(merged), covariates], dim=1)
         for linear in self.head[:-1]:
@@ -139,7 +141,7 @@ def train_convnet(
         module = ChromosomeNetwork(codings, n_covariates, prevalence, settings).to(device)
         history = train_on_labels(
             module,
-            make_optimiser("adam", module.parameters(), settings.learning_rate),
+            [Descent("adam", module.parameters(), settings.learning_rate)],
             (as_tensor(inputs[0], device), as_tensor(training.labels, device)),
             (as_tensor(inputs[1], device), as_tensor(training.validation_labels, device)),
             runtime,
@@ -159,7 +161,7 @@ def train_convnet(
     return network, history
 
 
-def _kernels(convolution: nn.Conv1d) -> tuple[Values, Values]:
+def _kernels(convolution: nn.Conv2d) -> tuple[Values, Values]:
     """Weights and biases, laid out for `Convolution`."""
     assert convolution.bias is not None
-    return as_array(convolution.weight.permute(2, 1, 0)), as_array(convolution.bias[None])
+    return as_array(convolution.weight[:, :, 0].permute(2, 1, 0)), as_array(convolution.bias[None])

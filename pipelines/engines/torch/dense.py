@@ -10,7 +10,8 @@ from torch.nn import functional
 from pipelines.data.training import Training
 from pipelines.engines.network_settings import AutoencoderSettings, ClassifierSettings, Optimiser
 from pipelines.engines.torch.classify import train_on_labels
-from pipelines.engines.torch.loop import as_array, as_tensor, make_optimiser, seeded_device, train
+from pipelines.engines.torch.loop import as_array, as_tensor, seeded_device, train
+from pipelines.engines.torch.optimisers import Descent
 from pipelines.findings import Row
 from pipelines.fitted.form import Values
 from pipelines.fitted.network import Activation, Layer, Network, sigmoid_as_tanh
@@ -48,7 +49,7 @@ class TorchTrainer:
             module.append(linears[-1]).to(device)
             history = train_on_labels(
                 module,
-                _optimiser(linears, settings),
+                _optimisers(linears, settings),
                 (as_tensor(inputs[0], device), as_tensor(training.labels, device)),
                 (as_tensor(inputs[1], device), as_tensor(training.validation_labels, device)),
                 runtime,
@@ -93,7 +94,7 @@ class TorchTrainer:
 
             train(
                 module,
-                _optimiser([encoder, decoder], settings),
+                _optimisers([encoder, decoder], settings),
                 batch_loss,
                 runtime,
                 message=f"Pretraining the layer of {width}",
@@ -119,20 +120,17 @@ def sparsity(codes: Tensor, target: float, activation: Activation) -> Tensor:
     return (torch.xlogy(target, target / means) + (1 - target) * torch.log((1 - target) / (1 - means))).sum()
 
 
-def _optimiser(linears: Sequence[nn.Linear], settings: Optimiser) -> torch.optim.Optimizer:
+def _optimisers(linears: Sequence[nn.Linear], settings: Optimiser) -> list[Descent]:
     """Adam moves every weight about as far, so by default a layer with more inputs takes smaller steps.
 
     A network of few inputs can take larger ones throughout, as it is slow to overfit.
     """
     highest = min(max(_STEP_PER_UNIT / linears[0].in_features, _RATES[0]), _RATES[1])
-    groups = [
-        {
-            "params": list(linear.parameters()),
-            "lr": settings.learning_rate or min(highest, _STEP_PER_UNIT / linear.in_features),
-        }
-        for linear in linears
+    rates = [settings.learning_rate or min(highest, _STEP_PER_UNIT / linear.in_features) for linear in linears]
+    return [
+        Descent(settings.optimiser or "adam", linear.parameters(), rate, settings.l2)
+        for linear, rate in zip(linears, rates, strict=True)
     ]
-    return make_optimiser(settings.optimiser or "adam", groups, highest, settings.l2)
 
 
 def _l1(linears: Sequence[nn.Linear], settings: Optimiser) -> Tensor:

@@ -1,30 +1,22 @@
 """The one training loop."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from pipelines.engines.network_settings import Method
+from pipelines.engines.torch.optimisers import Stepper
 from pipelines.errors import EngineError
 from pipelines.findings import Row
 from pipelines.runtime import Runtime
 from pipelines.threads import thread_count
 
 _ONE_AT_A_TIME = threading.RLock()
-
-
-class Stepper(Protocol):
-    """What the loop asks of an optimiser."""
-
-    def zero_grad(self) -> None: ...
-
-    def step(self) -> object: ...
 
 
 @contextmanager
@@ -59,21 +51,9 @@ def as_array(tensor: Tensor) -> NDArray[Any]:
     return tensor.detach().cpu().numpy().copy()
 
 
-def make_optimiser(method: Method, parameters: Iterable[Any], rate: float, decay: float = 0.0) -> torch.optim.Optimizer:
-    match method:
-        case "adam":
-            return torch.optim.Adam(parameters, rate, weight_decay=decay, fused=True)
-        case "nadam":
-            return torch.optim.NAdam(parameters, rate, weight_decay=decay)
-        case "rmsprop":
-            return torch.optim.RMSprop(parameters, rate, alpha=0.9, weight_decay=decay)
-        case "sgd":
-            return torch.optim.SGD(parameters, rate, weight_decay=decay)
-
-
 def train(
     module: nn.Module,
-    optimiser: Stepper,
+    optimisers: Sequence[Stepper],
     batch_loss: Callable[[Tensor], Tensor],
     runtime: Runtime,
     *,
@@ -100,10 +80,10 @@ def train(
         module.train()
         for index, rows in enumerate(torch.randperm(n_rows).to(state[0].device).tensor_split(n_batches)):
             runtime.report((epoch + index / n_batches) / epochs, message)
-            optimiser.zero_grad()
             loss = batch_loss(rows)
             loss.backward()
-            optimiser.step()
+            for optimiser in optimisers:
+                optimiser.step()
         if not loss.isfinite():
             if not history:
                 raise EngineError("Training diverged. Lower the learning_rate.")
