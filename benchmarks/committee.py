@@ -17,8 +17,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.data.training import Labels
-from pipelines.engines.committee_settings import CommitteeSettings, deal_folds
+from pipelines.engines.committee_settings import CommitteeSettings
 from pipelines.fitted.form import Values
+from pipelines.inner_folds import deal_folds
 
 Voter = Callable[[Values], Values]
 Trainer = Callable[[Values, Labels, NDArray[np.int8], CommitteeSettings], Voter]

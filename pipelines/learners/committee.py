@@ -13,7 +13,7 @@ from pipelines.data.cohort import Cohort
 from pipelines.data.covariates import fit_covariates, model_inputs
 from pipelines.data.matrix import Indices
 from pipelines.data.training import Labels, Training
-from pipelines.engines.committee_settings import CommitteeSettings, deal_folds
+from pipelines.engines.committee_settings import CommitteeSettings
 from pipelines.engines.network_settings import Engine
 from pipelines.errors import InputError
 from pipelines.findings import Finding, Row
@@ -21,6 +21,7 @@ from pipelines.fitted.committee import Vote, VoteShares, distance_from_ideal
 from pipelines.fitted.form import Values, apply_all
 from pipelines.fitted.network import Layer
 from pipelines.fitted.scaling import Scaling
+from pipelines.inner_folds import deal_folds
 from pipelines.learners.learner import Fitted, Learner
 from pipelines.runtime import Runtime
 from pipelines.stats.components import leading_components

@@ -16,6 +16,7 @@ from pipelines.errors import InputError
 from pipelines.findings import Finding
 from pipelines.fitted.genotype_cells import GenotypeCells, cell_numbers
 from pipelines.fitted.network import Layer
+from pipelines.inner_folds import deal_folds
 from pipelines.learners.genotype_table import with_log_odds
 from pipelines.learners.learner import Fitted, Learner
 from pipelines.runtime import Runtime
@@ -82,14 +83,7 @@ class Mdr(Learner, SearchScope):
 
 
 def _folds(groups: Indices, is_case: Indices, count: int, seed: int) -> Indices:
-    """Whole groups, shuffled, sorted by their share of cases and dealt out in turn.
-
-    A fold is searched on the rows outside it, so groups are broken up if one holds all of a class, which
-    `pipelines.inner_folds` never does.
-    """
+    """A fold is searched on the rows outside it, so groups are broken up if one holds all of a class."""
     if any(len(np.unique(groups[is_case == label])) < 2 for label in (0, 1)):
         groups = np.arange(len(groups))
-    group = np.unique(groups, return_inverse=True)[1]
-    share = np.bincount(group, is_case) / np.bincount(group)
-    dealt = np.lexsort((np.random.default_rng(seed).random(len(share)), share))
-    return (np.argsort(dealt) % count)[group]
+    return deal_folds(is_case.astype(np.int8), groups, count, 1, np.random.default_rng(seed))[0].astype(np.int64)

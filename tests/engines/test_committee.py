@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from pipelines.engines.committee_settings import CommitteeSettings, deal_folds
+from pipelines.engines.committee_settings import CommitteeSettings
+from pipelines.inner_folds import deal_folds
 from pipelines.runtime import Runtime
 
 torch = pytest.importorskip("torch")
@@ -66,18 +65,3 @@ def test_a_gpu_agrees_with_the_cpu(monkeypatch):
     on_gpu = votes_of([inputs], labels, folds)[0].apply(inputs)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     np.testing.assert_allclose(on_gpu, votes_of([inputs], labels, folds)[0].apply(inputs), atol=0.05)
-
-
-@given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 14)), min_size=1, max_size=40), st.integers(2, 10))
-def test_folds_keep_groups_whole_and_none_is_empty(samples, count):
-    labels, groups = np.array(samples).T
-    for folds in deal_folds(labels, groups, count, 3, np.random.default_rng(0)):
-        assert len(set(zip(groups, folds, strict=True))) == len(set(groups))
-        assert set(folds) == set(range(min(count, len(set(groups)))))
-
-
-def test_folds_share_out_each_class_and_differ_between_repeats():
-    labels = np.repeat([0, 1, 2], [20, 10, 3])
-    folds = deal_folds(labels, np.arange(33), 10, 5, np.random.default_rng(0))
-    assert len({tuple(row) for row in folds}) == 5
-    assert all(np.ptp(np.bincount(row[labels == label], minlength=10)) <= 1 for row in folds for label in range(3))
