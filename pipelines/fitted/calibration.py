@@ -30,11 +30,12 @@ class Calibration(Form):
         cls, probabilities: Values, labels: Labels, prevalence: Values, target: Values | None = None
     ) -> "Calibration":
         """The most probable slope on validation rows; a weak prior keeps it finite if they separate."""
-        rows = np.arange(len(labels))
-        with np.errstate(divide="ignore"):
-            fits = [
-                np.log(cls(prevalence, slope, target).apply(probabilities)[rows, labels]).sum() for slope in _SLOPES
-            ]
+        # Classes first: NumPy is slow to reduce along a short last axis.
+        departures = np.ascontiguousarray(log_of(probabilities).T) - np.log(prevalence)[:, None]
+        intercepts, rows = np.log(prevalence if target is None else target)[:, None], np.arange(len(labels))
+        departures -= departures.max(axis=0)
+        own = departures[labels, rows].sum()
+        fits = [slope * own - np.log(np.exp(intercepts + slope * departures).sum(axis=0)).sum() for slope in _SLOPES]
         posterior = np.array(fits) - 0.5 * (np.log(_SLOPES) / _PRIOR_SD_OF_LOG_SLOPE) ** 2
         return cls(prevalence, float(_SLOPES[posterior.argmax()]), target)
 

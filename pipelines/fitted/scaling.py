@@ -46,7 +46,10 @@ class Scaling(Form):
         return replace(self, factor=self.factor * weights / (np.sqrt((weights**2).mean()) or 1))
 
     def apply(self, values: Values) -> Values:
-        return (np.where(np.isnan(values), self.fill, values) - self.offset) * self.factor
+        scaled = np.subtract(values, self.offset, dtype=np.float64)
+        np.copyto(scaled, self.fill - self.offset, where=np.isnan(values))
+        scaled *= self.factor
+        return scaled
 
 
 def _means(values: Values) -> Values:

@@ -20,7 +20,7 @@ from pipelines.kernels.combinations import TILE, Panel, Walk, build_panel, start
 from pipelines.kernels.information import ROUGH_ERROR, Floats, add_exact_information, add_rough_information
 from pipelines.runtime import Runtime
 from pipelines.stats.exhaustive import panel_of
-from pipelines.threads import blocks, in_threads
+from pipelines.threads import blocks, in_threads, thread_count
 
 TIE = 1e-12
 """Scores are equal if they differ by less than this for each term. The earlier column then wins."""
@@ -115,7 +115,8 @@ class _Search:
             panel = self._panel._replace(tiles=self._panel.tiles[: tiles.stop])
             return add_rough_information(panel, _walk(panel, run, tiles.start * TILE), scores, bars)
 
-        return min(in_threads(add, blocks(len(self._panel.tiles), _TILES_PER_PIECE)))
+        n_tiles = len(self._panel.tiles)
+        return min(in_threads(add, blocks(n_tiles, min(_TILES_PER_PIECE, -(-n_tiles // thread_count())))))
 
 
 def _walk(panel: Panel, picks: list[int], first_partner: int = 0) -> Walk:
