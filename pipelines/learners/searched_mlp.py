@@ -104,7 +104,7 @@ class SearchedMlp(Learner):
                 scores[choice].append(self._score(choice, training, scaled, fold, part))
                 done += 1
             ranked[:size] = sorted(ranked[:size], key=lambda choice: -sum(scores[choice]))
-        network, history = self._train(ranked[0], training, scaled, runtime.part(done / total, 1))
+        network, history = self._train(ranked[0], training, scaled, runtime.part(done / total, 1), final=True)
         return [Fitted(self.kind, (scaling, network), history, (self._describe(ranked, scores),))]
 
     def choices(self, seed: int) -> list[Choice]:
@@ -142,12 +142,12 @@ class SearchedMlp(Learner):
 
         rows, left_out = fold
         part = replace(training, labels=training.labels[rows])
-        network, _ = self._train(choice, part, (inputs[0][rows], inputs[1]), runtime)
+        network, _ = self._train(choice, part, (inputs[0][rows], inputs[1]), runtime, final=False)
         is_of_class = np.eye(len(training.classes))[training.labels[left_out]]
         return float(roc_auc_score(is_of_class, network.apply(inputs[0][left_out])))
 
     def _train(
-        self, choice: Choice, training: Training, inputs: tuple[Values, Values], runtime: Runtime
+        self, choice: Choice, training: Training, inputs: tuple[Values, Values], runtime: Runtime, *, final: bool
     ) -> tuple[Network, list[Row]]:
         from pipelines.engines.torch.dense import TorchTrainer
 
@@ -164,7 +164,7 @@ class SearchedMlp(Learner):
         )
         name = f"{settings.shape} {choice.activation} with {choice.optimiser}"
         sigmoid = choice.activation == "sigmoid"
-        return TorchTrainer().classifier(training, inputs, settings, runtime, name=name, sigmoid=sigmoid)
+        return TorchTrainer().classifier(training, inputs, settings, runtime, name=name, sigmoid=sigmoid, charted=final)
 
     def _describe(self, ranked: Sequence[Choice], scores: dict[Choice, list[float]]) -> Finding:
         text = f"No search was run. The network has {self.layers} hidden layers and these settings."

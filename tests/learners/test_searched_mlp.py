@@ -71,6 +71,12 @@ def test_the_search_passes_over_rates_that_learn_nothing(training, search):
     assert min(row["validation_logloss"] for row in fitted.history) < 0.55
 
 
+def test_only_the_final_network_has_a_live_curve(training):
+    live = []
+    [fitted] = SearchedMlp(**SMALL, max_networks=6).fit(training, Runtime(on_epoch=lambda _, row: live.append(row)))
+    assert live == fitted.history
+
+
 def test_with_one_group_there_is_no_search(training):
     [finding] = fit(replace(training, groups=np.zeros(380, int))).findings
     assert finding.text.startswith("No search was run")

@@ -27,8 +27,9 @@ def train_on_labels(
     patience: int,
     stop_on_errors: bool = False,
     penalty: Callable[[], Tensor] | None = None,
+    charted: bool = True,
 ) -> list[Row]:
-    """Minimise cross-entropy on (inputs, labels); returns the history that reports draw."""
+    """Minimise cross-entropy on (inputs, labels); returns the history, which is blank unless `charted`."""
     inputs, labels = training
     sample = torch.randperm(len(labels))[:_TRAINING_ROWS_SCORED].to(labels.device)
 
@@ -36,15 +37,16 @@ def train_on_labels(
         loss = functional.cross_entropy(module(inputs[rows]), labels[rows])
         return loss if penalty is None else loss + penalty()
 
+    def logits_of(values: Tensor) -> Tensor:
+        return torch.cat([module(batch) for batch in values.split(max(batch_size, 256))])
+
     def validate() -> tuple[Tensor, Row]:
+        logits, truth = logits_of(validation[0]), validation[1]
         row = {}
-        for rows, (values, truth) in (("training", (inputs[sample], labels[sample])), ("validation", validation)):
-            logits = torch.cat([module(batch) for batch in values.split(max(batch_size, 256))])
-            loss = functional.cross_entropy(logits, truth)
-            row[f"{rows}_logloss"] = loss.item()
-            if logits.shape[1] == 2:
-                row[f"{rows}_auc"] = _rank_auc(logits[:, 1] - logits[:, 0], truth == 1)
-        return (logits.argmax(dim=1) != truth).float().mean() if stop_on_errors else loss, row
+        if charted:
+            row = _point("training", logits_of(inputs[sample]), labels[sample]) | _point("validation", logits, truth)
+        errors = logits.argmax(dim=1) != truth
+        return errors.float().mean() if stop_on_errors else functional.cross_entropy(logits, truth), row
 
     return train(
         module,
@@ -57,8 +59,15 @@ def train_on_labels(
         epochs=epochs,
         validate=validate,
         patience=patience,
-        curve=name,
+        curve=name if charted else None,
     )
+
+
+def _point(rows: str, logits: Tensor, labels: Tensor) -> dict[str, float]:
+    point = {f"{rows}_logloss": functional.cross_entropy(logits, labels).item()}
+    if logits.shape[1] == 2:
+        point[f"{rows}_auc"] = _rank_auc(logits[:, 1] - logits[:, 0], labels == 1)
+    return point
 
 
 def _rank_auc(scores: Tensor, is_case: Tensor) -> float:

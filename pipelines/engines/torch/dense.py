@@ -35,8 +35,12 @@ class TorchTrainer:
         stack: Sequence[Layer] = (),
         stack_dropout: float = 0.0,
         sigmoid: bool = False,
+        charted: bool = True,
     ) -> tuple[Network, list[Row]]:
-        """With `sigmoid`, which H2O lacks, such units take the place of `settings.activation`."""
+        """With `sigmoid`, which H2O lacks, such units take the place of `settings.activation`.
+
+        A network that is not `charted` has no learning curve.
+        """
         unit = nn.Sigmoid if sigmoid else _ACTIVATIONS[settings.activation]
         with seeded_device(training.seed, runtime) as device:
             below = len(stack[-1].biases) if stack else inputs[0].shape[1]
@@ -59,6 +63,7 @@ class TorchTrainer:
                 patience=settings.patience,
                 stop_on_errors=settings.stopping_metric == "misclassification",
                 penalty=(lambda: _l1(linears, settings)) if settings.l1 else None,
+                charted=charted,
             )
         if sigmoid:
             return sigmoid_as_tanh([_stored(linear, None) for linear in linears]), history
