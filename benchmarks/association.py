@@ -97,7 +97,7 @@ def main() -> None:
         if ancestry is None:
             raise SystemExit("Too few variants for PCA.")
         chosen = OUT / "pca-variants.txt"
-        chosen.write_text("\n".join(everyone.features.take(ancestry.columns).texts("id")) + "\n")
+        chosen.write_text("\n".join(everyone.features.take(ancestry.stored_columns).texts("id")) + "\n")
         peers = {
             "plink1.9 --pca": plink("plink1.9", prefix, "--pca 10 --extract", chosen),
             "plink2 --pca": plink(
@@ -105,7 +105,7 @@ def main() -> None:
             ),
         }
         runs = {"choosing them and PCA, in memory": in_memory(lambda: fit_ancestry(everyone), repeats)}
-        compare(f"PCA of {len(ancestry.columns):,} variants", peers, runs)
+        compare(f"PCA of {len(ancestry.stored_columns):,} variants", peers, runs)
 
 
 if __name__ == "__main__":

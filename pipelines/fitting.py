@@ -18,6 +18,7 @@ from pipelines.runtime import Runtime
 from pipelines.search.baselines import fit_baselines
 from pipelines.search.outcome import run_search
 from pipelines.search.settings import Search
+from pipelines.stats.pca import with_ancestry
 from pipelines.steps.step import Branch, Step
 
 _PREPARED, _BASELINES_DONE, _SELECTED = 0.05, 0.1, 0.25
@@ -38,14 +39,11 @@ def fit_recipe(recipe: Recipe, training: Training, runtime: Runtime) -> Leaderbo
     if recipe.auto:
         return _search(recipe, recipe.auto, training, runtime)
     preparing = list(takewhile(lambda step: step.prepares, recipe.steps))
-    (prepared,) = _branch(preparing, Branch(training), recipe, runtime.part(0, _PREPARED))
+    prepared = _prepare(preparing, training, recipe, runtime.part(0, _PREPARED))
     with runtime.timed("baselines"):
         part = runtime.part(_PREPARED, _BASELINES_DONE)
         baselines = part.stage("baselines", partial(fit_baselines, prepared.training, genetic=recipe.baselines))
-    selecting, start = recipe.steps[len(preparing) :], prepared
-    if prepared.training.structure is None:
-        start = replace(prepared, training=replace(prepared.training, structure=baselines.structure))
-    branches = _branch(selecting, start, recipe, runtime.part(_BASELINES_DONE, _SELECTED))
+    branches = _branch(recipe.steps[len(preparing) :], prepared, recipe, runtime.part(_BASELINES_DONE, _SELECTED))
     empty = [branch for branch in branches if not len(branch.training.cohort.features)]
     skipped = {branch.name or recipe.name: "No feature was selected." for branch in empty} | baselines.skipped
     work = [(branch, learner) for branch in branches if branch not in empty for learner in recipe.learners]
@@ -71,10 +69,19 @@ def fit_steps(recipe: Recipe, training: Training, runtime: Runtime) -> list[Bran
     return _branch(recipe.steps, Branch(training), recipe, runtime)
 
 
+def _prepare(steps: Sequence[Step], training: Training, recipe: Recipe, runtime: Runtime) -> Branch:
+    """The steps that select nothing, and then the ancestry PCs that the baselines need."""
+    (prepared,) = _branch(steps, Branch(training), recipe, runtime)
+    if not (recipe.baselines or recipe.searches):
+        return prepared
+    with runtime.timed("ancestry"):
+        return replace(prepared, training=with_ancestry(prepared.training))
+
+
 def _search(recipe: Recipe, search: Search, training: Training, runtime: Runtime) -> Leaderboard:
     if not training.pooled:
         raise ValueError("a search needs the validation rows among its training rows")
-    (prepared,) = fit_steps(recipe, training, runtime.part(0, _PREPARED))
+    prepared = _prepare(recipe.steps, training, recipe, runtime.part(0, _PREPARED))
     outcome = run_search(prepared.training, search, runtime.part(_PREPARED, 1))
     with runtime.timed("calibration"):
         candidates = {

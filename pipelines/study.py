@@ -80,6 +80,23 @@ class Study(Tested):
     findings: tuple[Finding, ...]
 
 
+@dataclass(frozen=True, eq=False)
+class _Kept:
+    model: Model
+    fitted_rows: Prediction
+    findings: tuple[Finding, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class _Result:
+    """Of one split. Networks are large, so only the model that is stored outlives its split."""
+
+    trials: dict[str, Trial]
+    best: str
+    skipped: dict[str, str]
+    kept: _Kept | None
+
+
 def run_study(
     subjects: Subjects,
     recipe: Recipe,
@@ -105,14 +122,9 @@ def run_study(
         checked.split_around(test, recipe.split, seed) for test in [final_test, *(tests if len(tests) > 1 else [])]
     ]
     results = _fit_each(subjects, recipe, splits, runtime.part(SHARE_OF_A_JOB, 1), seed, stored=splits[0])
-    final = results[0][1]
+    (kept,) = (result.kept for result in results if result.kept)
     trials, best, skipped = _across_test_sets(results[1:] or results)
-    stored = final.candidates[final.best]
-    with runtime.timed("reference"):
-        seen = subjects.cohort.take_rows(np.union1d(splits[0].train, splits[0].validation))
-        model = remember_training(stored.model, seen, seed)
-    fitted_rows = model.predict_aligned(stored.columns_of(subjects.cohort).take_rows(splits[0].train))
-    return Study(recipe, subjects, trials, best, skipped, model, fitted_rows, findings + final.findings)
+    return Study(recipe, subjects, trials, best, skipped, kept.model, kept.fitted_rows, findings + kept.findings)
 
 
 def fit_and_test(subjects: Subjects, recipe: Recipe, splits: Sequence[Split], runtime: Runtime, seed: int) -> Tested:
@@ -127,21 +139,27 @@ def _fit_each(
     runtime: Runtime,
     seed: int,
     stored: Split | None = None,
-) -> list[tuple[dict[str, Trial], Leaderboard]]:
+) -> list[_Result]:
     if recipe.auto:
         recipe = recipe.model_copy(update={"auto": recipe.auto.for_one_of(len(splits))})
 
-    def fit(split: Split, part: Runtime) -> tuple[dict[str, Trial], Leaderboard]:
+    def fit(split: Split, part: Runtime) -> _Result:
         training = split.training(subjects, seed, pooled=recipe.searches)
         if split is not stored:
             part = under_heading(replace(part, flow_name=None), f"fold {splits.index(split) + (stored is None)}")
         board = fit_recipe(recipe, training, part)
         trials = {name: _test(candidate, subjects, split) for name, candidate in board.candidates.items()}
-        # Networks are large, and only one of them is stored.
-        kept = {board.best: board.candidates[board.best]} if split is stored else {}
-        return trials, replace(board, candidates=kept, findings=board.findings if split is stored else ())
+        kept = _keep(board, subjects, split, seed, part) if split is stored else None
+        return _Result(trials, board.best, board.skipped, kept)
 
     return runtime.stages("folds", fit, splits)
+
+
+def _keep(board: Leaderboard, subjects: Subjects, split: Split, seed: int, runtime: Runtime) -> _Kept:
+    best = board.candidates[board.best]
+    with runtime.timed("reference"):
+        model = remember_training(best.model, subjects.cohort.take_rows(np.sort(split.inner)), seed)
+    return _Kept(model, model.predict_aligned(best.columns_of(subjects.cohort).take_rows(split.train)), board.findings)
 
 
 def _given_test_sets(
@@ -183,24 +201,23 @@ def _by_class(candidate: Candidate, prediction: Prediction, held_out: Subjects) 
     return class_table(labels, prediction.probabilities, called, classes)
 
 
-def _across_test_sets(
-    results: Sequence[tuple[dict[str, Trial], Leaderboard]],
-) -> tuple[dict[str, list[Trial]], str, dict[str, str]]:
+def _across_test_sets(results: Sequence[_Result]) -> tuple[dict[str, list[Trial]], str, dict[str, str]]:
     """Line up each candidate's trials, and name the best.
 
     One fold's validation rows are another's test rows, so no fold may choose for another: where
     they disagree, the best entry is made of each fold's own choice.
     """
-    if any(by_name[board.best].inner is None for by_name, board in results):
-        results = [({name: replace(each, inner=None) for name, each in own.items()}, board) for own, board in results]
+    all_inner = all(result.trials[result.best].inner is not None for result in results)
     trials: dict[str, list[Trial]] = {}
-    for by_name, _ in results:
-        for name, trial in by_name.items():
-            trials.setdefault(name, []).append(trial)
-    skipped = {name: reason for _, board in results for name, reason in board.skipped.items()}
+    chosen = []
+    for result in results:
+        for name, trial in result.trials.items():
+            trials.setdefault(name, []).append(trial if all_inner else replace(trial, inner=None))
+        chosen.append(trials[result.best][-1])
+    skipped = {name: reason for result in results for name, reason in result.skipped.items()}
     for name in [name for name, found in trials.items() if len(found) < len(results)]:
         elsewhere = f" Elsewhere: {skipped[name]}" if name in skipped else ""
         skipped[name] = f"Fitted in only {len(trials.pop(name))} of {len(results)} folds.{elsewhere}"
-    if len({board.best for _, board in results}) == 1:
-        return trials, results[0][1].best, skipped
-    return ({**trials, CHOSEN_PER_FOLD: [by_name[board.best] for by_name, board in results]}, CHOSEN_PER_FOLD, skipped)
+    if len({result.best for result in results}) == 1:
+        return trials, results[0].best, skipped
+    return {**trials, CHOSEN_PER_FOLD: chosen}, CHOSEN_PER_FOLD, skipped

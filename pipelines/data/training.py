@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from pipelines.data.ancestry import Ancestry
 from pipelines.data.cohort import Cohort
 from pipelines.data.matrix import Selector
 
@@ -27,10 +28,15 @@ class Training:
     classes: tuple[str, ...] = CASE_CONTROL
     binary: bool = True
     """The outcome is case or control, even where a step has split the cases into subtypes."""
-    structure: NDArray[np.float64] | None = None
-    """(rows, components) ancestry scores that stand out from noise, once a step has fitted them."""
+    ancestry: Ancestry | None = None
+    """Of these rows, once a step has fitted it."""
     pooled: bool = False
     """The validation rows are also the last of the training rows: inner folds do all the choosing."""
+
+    @property
+    def structure(self) -> NDArray[np.float64]:
+        """(rows, components) ancestry scores that stand out from noise."""
+        return self.ancestry.structure if self.ancestry else np.empty((len(self.labels), 0))
 
     def take_columns(self, columns: Selector) -> "Training":
         return replace(self, cohort=self.cohort.take_columns(columns), validation=self.validation.take_columns(columns))

@@ -37,7 +37,7 @@ class Inspection:
         if self.ledger.structure is not None:
             return self.ledger.structure[self.ledger.rows]
         ancestry = fit_ancestry(self.ledger.remaining)
-        return None if ancestry is None else ancestry.scores[:, : ancestry.n_structured]
+        return None if ancestry is None else ancestry.structure
 
     def warnings(self) -> list[str]:
         lines = [
@@ -171,6 +171,6 @@ def _fit_components(ledger: Ledger, settings: SampleQc, runtime: Runtime) -> Non
         ancestry = fit_ancestry(ledger.remaining, components=2 if settings.to_the_letter else 10, columns=columns)
     ledger.structure = np.zeros((len(ledger.cohort.samples), ancestry.n_structured if ancestry else 0))
     if ancestry:
-        ledger.structure[ledger.rows] = ancestry.scores[:, : ancestry.n_structured]
+        ledger.structure[ledger.rows] = ancestry.structure
         for number, (scores, cuts) in enumerate(zip(ancestry.scores.T, settings.pc_cut_offs, strict=False), 1):
             ledger.record(f"pc{number}", scores, *(cut for cut in cuts if cut is not None))

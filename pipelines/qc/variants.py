@@ -18,11 +18,14 @@ from pipelines.qc.variant_measures import in_hwe_test, measure_variants
 from pipelines.stats import hwe
 from pipelines.stats.sample_stats import evenly_spaced, is_common
 
-Structure = Callable[[], NDArray[np.float64] | None]
-"""Gives the (samples, components) ancestry scores that stand out from noise. Called only if they are needed."""
+Structure = Callable[[NDArray[np.bool_]], NDArray[np.float64] | None]
+"""Gives the (samples, components) ancestry scores that stand out from noise, for which it may read the variants in
+the mask. Called only if they are needed."""
 
 _TYPICAL_VARIANTS = 4096
 _CLEARLY_FITS = 0.01
+_FEW_FAILING = 0.01
+"""Up to this share, ancestry shows as well without the variants that fail, and later steps can use the same PCs."""
 _SETTINGS = {"test-missing": "missingness_p", "maf": "min_maf", "geno": "max_missing", "hwe": "hwe_p"}
 
 
@@ -85,7 +88,8 @@ def filter_variants(
         has_women = (cohort.samples.sex[in_hwe_test(status)] == FEMALE).any()
         rule += " (on X, in women)" if has_women else " (not on X, since none is recorded as a woman)"
     if profile != "anderson" and failing.any():
-        scores = structure()
+        few = failing.sum() <= _FEW_FAILING * result.kept.sum()
+        scores = structure(result.kept & ~failing if few else result.kept)
         excused = _explained(cohort, in_hwe_test(status), result.kept, failing, hwe_limit, scores)
         if (status == 0).any() and (status == 1).any():
             # A strong effect on a common trait takes its carriers out of the controls; a bad assay shows in everyone.

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from pipelines.data.training import Training
 from pipelines.errors import InputError
-from pipelines.fitted.form import Values
 from pipelines.learners.learner import Fitted
 from pipelines.runtime import Runtime
 from pipelines.search.entry import enter
@@ -20,8 +19,6 @@ class Baselines:
     plain: Fitted
     genetic: list[Fitted]
     skipped: dict[str, str]
-    structure: Values | None
-    """The training rows' ancestry scores, so that later steps need no PCs of their own."""
 
 
 def fit_baselines(training: Training, runtime: Runtime, *, genetic: bool) -> Baselines:
@@ -41,4 +38,4 @@ def fit_baselines(training: Training, runtime: Runtime, *, genetic: bool) -> Bas
         logs = log_probabilities(list(settings.values()), covariates, training.validation)
         entry = enter(route, jury, dict(zip(settings, logs, strict=True)), settings)
         fits.append(entry.fitted(plain, len(covariates)))
-    return Baselines(fits[0], fits[1:], skipped, pool.structure() if genetic else None)
+    return Baselines(fits[0], fits[1:], skipped)

@@ -18,7 +18,6 @@ from pipelines.learners.logistic import COVARIATE_VARIANCE
 from pipelines.search.settings import Search
 from pipelines.stats.association import Association, scan
 from pipelines.stats.differential_expression import analyse_variance
-from pipelines.stats.pca import Ancestry, fit_ancestry, structure_of
 from pipelines.stats.penalised import fit_penalised, logits_of, targets_of
 from pipelines.stats.sample_stats import evenly_spaced
 from pipelines.stats.spectrum import Spectrum
@@ -56,7 +55,10 @@ def _once(work: Callable[[Any], T]) -> Callable[[Any], T]:
 
 
 class Pool(_Remembering):
-    """All the training rows. What is kept here reads no label, so every inner fold may share it."""
+    """All the training rows. What is kept here reads no label, so every inner fold may share it.
+
+    Ancestry is adjusted for if `training` has it.
+    """
 
     def __init__(self, training: Training, search: Search) -> None:
         super().__init__()
@@ -68,14 +70,6 @@ class Pool(_Remembering):
 
     def whole(self) -> "Fold":
         return Fold(self, np.arange(len(self.training.labels)))
-
-    @_once
-    def ancestry(self) -> Ancestry | None:
-        return fit_ancestry(self.training.cohort, seed=self.training.seed)
-
-    def structure(self) -> Values:
-        """The ancestry scores that stand out from noise."""
-        return structure_of(self.ancestry(), len(self.covariates))
 
     @_once
     def spread_columns(self) -> Indices:
@@ -126,7 +120,7 @@ class Fold(_Remembering):
 
     @_once
     def association(self) -> Association:
-        structure = self.pool.structure()[self.rows]
+        structure = self.pool.training.structure[self.rows]
         return scan(self.training.cohort, self.training.labels, pcs=structure if structure.size else None)
 
     @_once

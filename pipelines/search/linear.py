@@ -43,9 +43,9 @@ def principal_components(fold: Fold, *, with_covariates: bool) -> list[Fitted]:
         columns, spectrum = pool.spread_columns(), pool.spectrum()
         scores, means = spectrum.scores[:, :_EXPRESSION_PCS], spectrum.features.means
         loadings = spectrum.weights_of_features(np.eye(scores.shape[1]))
-    elif ancestry := pool.ancestry():
+    elif ancestry := pool.training.ancestry:
         count = ancestry.n_structured or len(ancestry.eigenvalues)
-        columns, means = ancestry.columns, ancestry.means
+        columns, means = ancestry.columns_in(pool.training.cohort.matrix), ancestry.means
         scores, loadings = ancestry.scores[:, :count], ancestry.loadings[:, :count]
     else:
         raise InputError("There are too few common variants or samples to measure ancestry.")

@@ -41,7 +41,7 @@ def epistasis(fold: Fold, search: Search, runtime: Runtime) -> list[Fitted]:
     # Its own rule adds triples where a generous budget allows them.
     settings = EpistasisSettings(order=None if with_triples else 2, budget=1e9, top=_LEADERS_KEPT)
     columns = np.sort(columns)
-    training, structure = fold.training.take_columns(columns), fold.pool.structure()[fold.rows]
+    training, structure = fold.training.take_columns(columns), fold.pool.training.structure[fold.rows]
     result = search_epistasis(training.cohort, training.labels, settings, runtime, structure)
     leaders = result.distinct(result.ranked, max(_INTERACTIONS))
     if not leaders:

@@ -201,7 +201,7 @@ def _confounding_ancestry(cohort: Cohort, labels: Labels) -> NDArray[np.float64]
         from pipelines.stats.pca import fit_ancestry
 
         if ancestry := fit_ancestry(cohort):
-            return ancestry.scores[:, : ancestry.n_structured] * len(labels) ** 0.5
+            return ancestry.structure * len(labels) ** 0.5
     return np.empty((len(labels), 0))
 
 

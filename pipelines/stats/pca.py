@@ -1,13 +1,13 @@
 """Ancestry principal components: eigenvectors of the relationship matrix, as in `plink1.9 --pca`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
+from pipelines.data.ancestry import Ancestry
 from pipelines.data.cohort import Cohort
 from pipelines.data.features import Inheritance
 from pipelines.data.matrix import Indices, Matrix
@@ -33,30 +33,6 @@ _KRYLOV_PASSES = 8
 _SPARE_DIRECTIONS = 14
 _NOISE_MARGIN = 1.2
 _LD_SPIKE = 4.0  # the top eigenvalue of eight variants that only just survive pruning together
-
-
-@dataclass(frozen=True, eq=False)
-class Ancestry:
-    columns: Indices
-    means: Floats
-    loadings: Floats
-    """(columns, components) weights of the centred dosages."""
-    eigenvalues: Floats
-    scores: Floats
-    """(samples, components), each column of unit length."""
-    n_structured: int
-    """How many of the leading components stand out from noise."""
-
-    def project(self, dosages: NDArray[np.floating[Any]]) -> Floats:
-        """Scores from (samples, columns) dosages. Missing calls (NaN) do not pull a sample to the centre."""
-        scores = np.empty((len(dosages), len(self.eigenvalues)))
-        for block in blocks(len(dosages), _BLOCK_VALUES // len(self.columns) + 1):
-            centred = dosages[block] - self.means
-            missing = np.isnan(centred)
-            centred[missing] = 0
-            called = np.maximum(len(self.columns) - missing.sum(axis=1, keepdims=True), 1)
-            scores[block] = centred @ self.loadings * (len(self.columns) / called)
-        return scores
 
 
 def fit_ancestry(
@@ -86,20 +62,15 @@ def fit_ancestry(
     loadings = correlations * genotypes.scales[:, None] / (len(columns) * eigenvalues)
     standing_out = eigenvalues > _noise_ceiling(genotypes.diagonal, eigenvalues, squares, len(columns))
     structured = np.flatnonzero(standing_out & ~_local(correlations))
-    return Ancestry(columns, genotypes.means, loadings, eigenvalues, scores, int(structured.max(initial=-1)) + 1)
+    n_structured = int(structured.max(initial=-1)) + 1
+    return Ancestry(cohort.matrix.columns[columns], genotypes.means, loadings, eigenvalues, scores, n_structured)
 
 
-def with_structure(training: Training) -> Training:
-    """`training` with its `structure` filled in; that has no columns if the cohort shows none."""
-    if training.structure is not None:
+def with_ancestry(training: Training) -> Training:
+    """With PCs of its own variants, if it can have any. An earlier step's serve unless one of theirs has gone."""
+    if training.ancestry and (training.ancestry.columns_in(training.cohort.matrix) >= 0).all():
         return training
-    ancestry = fit_ancestry(training.cohort, seed=training.seed)
-    return replace(training, structure=structure_of(ancestry, len(training.labels)))
-
-
-def structure_of(ancestry: Ancestry | None, n_samples: int) -> Floats:
-    """The scores that stand out from noise."""
-    return ancestry.scores[:, : ancestry.n_structured] if ancestry else np.empty((n_samples, 0))
+    return replace(training, ancestry=fit_ancestry(training.cohort, seed=training.seed))
 
 
 def _informative_columns(cohort: Cohort) -> Indices:

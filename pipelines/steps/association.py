@@ -70,10 +70,11 @@ class AssociationSelection(Step):
     def _with_pcs(self, training: Training) -> tuple[Training, NDArray[np.float64] | None]:
         if not self.pcs:
             return training, None
-        from pipelines.stats.pca import fit_ancestry, with_structure
+        from pipelines.stats.pca import fit_ancestry, with_ancestry
 
         if self.pcs == "auto":
-            training = with_structure(training)
+            # PCs of the variants before an earlier selection are the better ones.
+            training = training if training.ancestry else with_ancestry(training)
             return training, training.structure
         ancestry = fit_ancestry(training.cohort, components=self.pcs, seed=training.seed)
         return training, ancestry.scores if ancestry else None

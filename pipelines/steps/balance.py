@@ -31,7 +31,7 @@ class Balance(Step):
             cohort=training.cohort.take_rows(rows),
             labels=training.labels[rows],
             groups=training.groups[rows],
-            structure=None if training.structure is None else training.structure[rows],
+            ancestry=training.ancestry and training.ancestry.take_rows(rows),
         )
         text = "Risks are moved back to the cohort's share of cases."
         table = [

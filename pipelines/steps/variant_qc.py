@@ -1,5 +1,6 @@
 """Variant quality control, fitted on training rows."""
 
+from dataclasses import replace
 from typing import ClassVar, Literal, Self
 
 import numpy as np
@@ -32,11 +33,11 @@ class VariantQc(Step, VariantFilters):
             return [Branch(training, findings=(Finding("Variant QC", "Skipped: the data hold expression levels."),))]
         from pipelines.qc.variants import filter_variants
 
-        def structure() -> NDArray[np.float64] | None:
-            from pipelines.stats.pca import with_structure
+        def structure(trusted: NDArray[np.bool_]) -> NDArray[np.float64]:
+            from pipelines.stats.pca import with_ancestry
 
             nonlocal training
-            training = with_structure(training)
+            training = replace(training, ancestry=with_ancestry(training.take_columns(trusted)).ancestry)
             return training.structure
 
         status = np.minimum(training.labels, 1) if training.binary else np.full_like(training.labels, UNLABELLED)

@@ -107,7 +107,7 @@ class AssociationTask(Task, Roles):
 
         if self.pcs == "auto":
             ancestry = fit_ancestry(cohort)
-            return ancestry.scores[:, : ancestry.n_structured] if ancestry else None
+            return ancestry.structure if ancestry else None
         ancestry = fit_ancestry(cohort, components=self.pcs)
         if ancestry is None:
             raise InputError(

@@ -123,7 +123,7 @@ class QcTask(Task, VariantFilters, SampleQc, Roles):
         from pipelines.qc.variants import filter_variants
 
         survivors = subjects.cohort.take_rows(found.ledger.rows).take_columns(found.columns)
-        filtered = filter_variants(survivors, status, self, self.profile, lambda: found.structure)
+        filtered = filter_variants(survivors, status, self, self.profile, lambda _: found.structure)
         checks = [replace(check, removed=found.columns[check.removed]) for check in filtered.checks]
         return found.columns[filtered.kept], checks
 

@@ -10,7 +10,7 @@ from pipelines.data.matrix import DenseMatrix, PackedMatrix
 from pipelines.data.training import Training
 from pipelines.formats.load import read_dataset
 from pipelines.stats import pca
-from pipelines.stats.pca import fit_ancestry, with_structure
+from pipelines.stats.pca import fit_ancestry, with_ancestry
 
 
 @pytest.fixture(scope="module")
@@ -47,13 +47,11 @@ def test_the_streaming_route_agrees_with_the_exact_one(cohort, monkeypatch):
     assert streamed.scores[:, :2] == pytest.approx(exact.scores[:, :2], abs=1e-4)
 
 
-def test_projection_gives_back_the_scores_whatever_the_batch_or_call_rate(cohort):
+def test_the_loadings_give_back_the_scores(cohort):
     ancestry = fit_ancestry(cohort, components=2)
-    dosages = cohort.matrix.take_columns(ancestry.columns).dense()
-    assert ancestry.project(dosages) == pytest.approx(ancestry.scores, abs=2e-3)
-    assert ancestry.project(dosages[:1]) == pytest.approx(ancestry.project(dosages)[:1])
-    dosages[:, ::2] = np.nan
-    assert (ancestry.project(dosages) * ancestry.scores).sum(axis=0) == pytest.approx(1, abs=0.15)
+    centred = cohort.matrix.take_columns(ancestry.columns_in(cohort.matrix)).dense() - ancestry.means
+    call_rates = np.isfinite(centred).mean(axis=1, keepdims=True)
+    assert np.nan_to_num(centred) @ ancestry.loadings / call_rates == pytest.approx(ancestry.scores, abs=2e-3)
 
 
 def test_column_order_counted_allele_and_storage_do_not_matter(cohort):
@@ -81,11 +79,13 @@ def test_small_panels_and_expression_have_no_components(cohort):
         assert fit_ancestry(unfit) is None
 
 
-def test_structure_is_fitted_once(cohort):
+def test_ancestry_is_fitted_again_only_if_one_of_its_variants_goes(cohort):
     labels = np.zeros(403, np.int8)
-    training = with_structure(Training(cohort, labels, np.arange(403), cohort, labels, seed=0))
+    training = with_ancestry(Training(cohort, labels, np.arange(403), cohort, labels, seed=0))
     assert training.structure.shape == (403, 2)
-    assert with_structure(training) is training
+    read = training.ancestry.stored_columns
+    assert with_ancestry(training.take_columns(read[::-1])).ancestry is training.ancestry
+    assert read[0] not in with_ancestry(training.take_columns(read[1:])).ancestry.stored_columns
 
 
 def test_the_two_ancestries_of_cc_chr10_are_found(shared_data):

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from pipelines.data.ancestry import Ancestry
 from pipelines.data.matrix import PackedMatrix
 from pipelines.data.roles import Roles, assign_roles
 from pipelines.errors import InputError
@@ -97,7 +98,8 @@ def test_impossible_votes_and_expression_levels_are_refused(training):
 
 
 def test_balancing_thins_only_the_larger_class_of_the_training_rows(training):
-    [branch] = Balance().fit(replace(training, structure=np.arange(500.0)[:, None]), Runtime())
+    ancestry = Ancestry(np.arange(1), np.ones(1), np.ones((1, 1)), np.ones(1), np.arange(500.0)[:, None], 1)
+    [branch] = Balance().fit(replace(training, ancestry=ancestry), Runtime())
     rows = branch.training.cohort.matrix.rows
     assert np.bincount(branch.training.labels).tolist() == [np.bincount(training.labels).min()] * 2
     np.testing.assert_array_equal(branch.training.labels, training.labels[rows])
