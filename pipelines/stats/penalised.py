@@ -68,8 +68,8 @@ def fit_penalised(
         moved[-1] -= reach * errors.sum(axis=2)
         moved_logits = offsets + moved[-1, :, :, None]
         count = len(running) * n_logits
-        by_fit = (each.reshape(n_inputs, count) for each in (cut, shrink, moved[:-1]))
-        descend(by_input, errors.reshape(count, -1), steps, *by_fit, moved_logits.reshape(count, -1))
+        cuts, shrinks, moving = (each.reshape(n_inputs, count) for each in (cut, shrink, moved[:-1]))
+        descend(by_input, errors.reshape(count, -1), steps, cuts, shrinks, moving, moved_logits.reshape(count, -1))
         step, change = (moved - ahead) * curvatures[:, None, None], moved - weights
         going = reach * np.einsum("ifl,ifl->f", step, moved - ahead) >= _TOLERANCE**2
         age = np.where(np.einsum("ifl,ifl->f", step, change) < 0, 0, age + 1)
