@@ -14,7 +14,9 @@ from numpy.typing import DTypeLike, NDArray
 def to_numpy(values: pa.Array | pa.ChunkedArray, dtype: DTypeLike) -> NDArray[Any]:
     """Numbers or booleans without nulls, read-only."""
     values = values.cast(pa.uint8() if dtype is bool else pa.from_numpy_dtype(dtype))
-    array = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+    array = values
+    if isinstance(values, pa.ChunkedArray):
+        array = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
     if not len(array):
         return np.empty(0, dtype)
     view = np.frombuffer(array.buffers()[1], dtype, array.offset + len(array))[array.offset :]
@@ -29,7 +31,7 @@ def from_numpy(values: NDArray[Any]) -> pa.Array:
 
 
 def from_texts(texts: Sequence[str]) -> pa.Array:
-    encoded = [text.encode() for text in texts]
+    encoded = list(map(str.encode, texts))
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.large_string(), len(encoded), buffers).cast(pa.string())

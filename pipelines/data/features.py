@@ -25,6 +25,8 @@ SCHEMA = pa.schema(
 )
 UNKNOWN = "0"
 """PLINK's mark for an unknown chromosome or allele. An unknown position is 0."""
+_POSITION_BITS = 40
+MAX_POSITION = 2**_POSITION_BITS - 1
 
 
 class Inheritance(IntEnum):
@@ -82,17 +84,29 @@ class Features:
         return self.stored.num_rows if self.index is None else len(self.index)
 
     def take(self, columns: Selector) -> "Features":
-        index = np.arange(len(self)) if self.index is None else self.index
+        if self.index is None and "rows" not in self._shared:
+            self._shared["rows"] = np.arange(len(self))
+        index = self._shared["rows"] if self.index is None else self.index
         return Features(self.stored, self.kind, index[columns], self._shared)
 
     @cached_property
     def table(self) -> pa.Table:
         if self.index is None:
             return self.stored
-        if "joined" not in self._shared:
-            # Arrow would join the chunks anew for each handful of rows that is looked up.
-            self._shared["joined"] = self.stored.combine_chunks()
-        return self._shared["joined"].take(from_numpy(self.index))
+        # Chunk by chunk, because Arrow would join them all for each handful of rows that is looked up.
+        if "batches" not in self._shared:
+            batches = self.stored.to_batches()
+            self._shared["batches"] = batches, np.cumsum([0, *map(len, batches)])
+        batches, starts = self._shared["batches"]
+        order = None if (self.index[1:] >= self.index[:-1]).all() else np.argsort(self.index)
+        rows = self.index if order is None else self.index[order]
+        cuts = np.searchsorted(rows, starts)
+        parts = [
+            batches[at].take(from_numpy(rows[cuts[at] : cuts[at + 1]] - starts[at]))
+            for at in np.flatnonzero(np.diff(cuts))
+        ]
+        table = pa.Table.from_batches(parts, self.stored.schema)
+        return table if order is None else table.take(from_numpy(np.argsort(order)))
 
     def texts(self, column: str) -> list[str]:
         return self.table[column].to_pylist()
@@ -119,14 +133,20 @@ class Features:
 
     def genome_order(self) -> NDArray[np.int64]:
         """Indices by chromosome, then position, then place in the file."""
-        return np.argsort((self.chromosomes.astype(np.int64) << 40) + self.positions, kind="stable")
+        return np.argsort(self.places(), kind="stable")
+
+    def places(self) -> NDArray[np.int64]:
+        """One number per chromosome and position, in genome order."""
+        places = np.left_shift(self.chromosomes, _POSITION_BITS, dtype=np.int64)
+        places += self.positions
+        return places
 
     def _in_view(self, values: NDArray[Any]) -> NDArray[Any]:
         return values if self.index is None else values[self.index]
 
     def _stored_chromosomes(self) -> tuple[list[str], NDArray[np.int32]]:
         if "chromosomes" not in self._shared:
-            encoded = self.stored["chrom"].combine_chunks().dictionary_encode()
+            encoded = self.stored["chrom"].dictionary_encode().combine_chunks()
             names = normalise_chromosomes(encoded.dictionary.to_pylist())
             ordered = sorted(set(names), key=lambda name: (0, int(name), "") if name.isdecimal() else (1, 0, name))
             rank = {name: place for place, name in enumerate(ordered)}

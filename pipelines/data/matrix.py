@@ -18,6 +18,10 @@ HARD_CALL_TOLERANCE = 0.1
 _BLOCK_BYTES = 1 << 23
 
 
+def _counts_up(indices: Indices) -> bool:
+    return np.array_equal(indices, np.arange(len(indices)))
+
+
 @dataclass(frozen=True, eq=False)
 class _View:
     stored: NDArray[Any]
@@ -36,6 +40,9 @@ class _View:
 
     def take_columns(self, columns: Selector) -> Self:
         return replace(self, columns=np.ascontiguousarray(self.columns[columns]))
+
+    def is_in_stored_order(self) -> bool:
+        return _counts_up(self.rows) and _counts_up(self.columns)
 
     @property
     def block_size(self) -> int:
@@ -105,13 +112,19 @@ class PackedMatrix(_View):
 
     def compact(self) -> "PackedMatrix":
         """A copy that stores exactly the samples and variants in view, with zero padding."""
+        n_samples, width = len(self.rows), (len(self.rows) + 3) // 4
+        if width == self.stored.shape[1] and _counts_up(self.rows):
+            # No bits move, so numba need not be loaded.
+            out = self.stored.take(self.columns, axis=0)
+            out[:, -1:] &= 0xFF >> 2 * (-n_samples % 4)
+            return self.of(out, n_samples)
         from pipelines.kernels.genotypes import repack
 
-        out = np.empty((len(self.columns), (len(self.rows) + 3) // 4), np.uint8)
+        out = np.empty((len(self.columns), width), np.uint8)
         for_each_block(
             lambda block: repack(self.stored, self.columns[block], self.rows, out[block]), len(out), self.block_size
         )
-        return self.of(out, len(self.rows))
+        return self.of(out, n_samples)
 
     def bit_planes(self, word_multiple: int = 1) -> NDArray[np.uint64]:
         """(variants, 3, words): a sample's bit is set in the plane of its dosage, in none if missing."""
@@ -139,6 +152,8 @@ class DenseMatrix(_View):
         return cls(stored, np.arange(stored.shape[1]), np.arange(len(stored)))
 
     def dense(self) -> NDArray[np.float32]:
+        if len(self.rows) == self.stored.shape[1] and _counts_up(self.rows):
+            return self.stored.take(self.columns, axis=0).T
         return self.stored[np.ix_(self.columns, self.rows)].T
 
     def hard_calls(self) -> PackedMatrix:

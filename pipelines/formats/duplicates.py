@@ -43,7 +43,7 @@ def without_duplicate_variants(file: str, dataset: Dataset) -> Dataset:
 
 def _places(features: Features) -> NDArray[np.int64]:
     """One number per chromosome and position; for an unplaced variant, a negative one per id."""
-    places = (features.chromosomes.astype(np.int64) << 40) + features.positions
+    places = features.places()
     unplaced = features.positions <= 0
     if UNKNOWN in features.chromosome_names:
         unplaced |= features.inheritance == Inheritance.UNPLACED

@@ -14,6 +14,7 @@ from pipelines.data.cohort import Cohort
 from pipelines.data.dataset import Dataset
 from pipelines.data.matrix import DenseMatrix
 from pipelines.errors import InputError
+from pipelines.formats.columns import read_columns
 from pipelines.formats.letters import UNREADABLE, AllelePairs, map_distinct
 from pipelines.formats.pedigree import PEDIGREE_FIELDS, read_pedigree
 from pipelines.formats.sources import Source
@@ -24,7 +25,6 @@ from pipelines.formats.text import (
     flat_cells,
     in_blocks,
     open_table,
-    read_columns,
     read_lines,
     split_lines,
     take_columns,

@@ -13,15 +13,16 @@ from pipelines import limits
 from pipelines.data.arrow import from_texts, text_buffers
 from pipelines.data.cohort import Cohort, Samples
 from pipelines.data.dataset import Dataset
-from pipelines.data.features import Features
+from pipelines.data.features import SCHEMA, Features
 from pipelines.data.matrix import PackedMatrix
 from pipelines.data.training import Labels
 from pipelines.errors import InputError
+from pipelines.formats.columns import read_columns
 from pipelines.formats.pedigree import read_fam
 from pipelines.formats.sources import Source
-from pipelines.formats.text import read_columns
+from pipelines.formats.spool import stored_pieces
+from pipelines.formats.streams import reading
 from pipelines.formats.variant_columns import features_from
-from pipelines.threads import blocks, in_threads
 
 BED_MAGIC = b"\x6c\x1b\x01"
 _BIM_COLUMNS = ("chrom", "id", "cm", "pos", "counted_allele", "other_allele")
@@ -31,7 +32,7 @@ _PADDING_CHECKS = 256
 def read_plink(prefix: Path) -> Dataset:
     bed, bim, fam = Source("plink1", prefix).members()
     samples, traits, sample_notes = read_fam(fam)
-    features, notes = features_from(bim.name, read_columns(bim, _BIM_COLUMNS))
+    features, notes = features_from(bim.name, read_columns(bim, _BIM_COLUMNS, wanted=SCHEMA.names))
     limits.check_limit(bim.name, "variants", len(features), limits.MAX_FEATURES)
     packed = _map_bed(bed, len(samples), len(features))
     notes += sample_notes + _padding_notes(fam.name, packed, len(samples))
@@ -39,11 +40,8 @@ def read_plink(prefix: Path) -> Dataset:
 
 
 def _map_bed(bed: Path, n_samples: int, n_variants: int) -> NDArray[np.uint8]:
-    try:
-        with bed.open("rb") as file:
-            magic = file.read(len(BED_MAGIC))
-    except OSError as error:
-        raise InputError(f"{bed.name}: it cannot be read ({error.strerror}).") from None
+    with reading(bed.name), bed.open("rb") as file:
+        magic = file.read(len(BED_MAGIC))
     if magic == BED_MAGIC[:2] + b"\0":
         raise InputError(f"{bed.name} is in the old sample-major layout. Rewrite it with `plink --make-bed`.")
     if magic != BED_MAGIC:
@@ -70,14 +68,9 @@ def _padding_notes(fam: str, packed: NDArray[np.uint8], n_samples: int) -> list[
 
 
 def write_plink(prefix: Path, cohort: Cohort, labels: Labels | None = None) -> None:
-    matrix = cohort.matrix
-    packed_blocks = in_threads(
-        lambda block: matrix.take_columns(block).hard_calls().compact().stored,
-        blocks(len(cohort.features), matrix.block_size),
-    )
     with ThreadPoolExecutor(1) as pool:
         bim = pool.submit(write_bim, prefix, cohort.features)
-        write_bed(prefix, packed_blocks)
+        write_bed(prefix, stored_pieces(cohort.matrix, packed=True))
         write_fam(prefix, cohort.samples, labels)
         bim.result()
 

@@ -19,8 +19,9 @@ from pipelines.data.arrow import to_numpy
 from pipelines.data.cohort import Samples
 from pipelines.data.pairs import Pairs
 from pipelines.errors import InputError, some_of
+from pipelines.formats.columns import read_columns
 from pipelines.formats.sample_ids import match_samples
-from pipelines.formats.text import cells_of, open_table, read_columns, read_lines
+from pipelines.formats.text import cells_of, open_table, read_lines
 
 RELATED = 0.185
 """The least matrix entry of a related pair: halfway between second and third degree, as for PI_HAT."""

@@ -1,7 +1,7 @@
 """From the records of a VCF or .pvar to variants: one per ALT allele, which is the one counted."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,6 +40,22 @@ class Sites:
     allele_counts: NDArray[np.int64]
     """Of every record, REF included."""
     tally: Tally
+
+    @classmethod
+    def joined(cls, parts: Sequence["Sites"]) -> "Sites":
+        """Of consecutive blocks of records."""
+        tally, records, done = Tally(), [], 0
+        for part in parts:
+            tally.update(part.tally)
+            records.append(part.records + done)
+            done += len(part.allele_counts)
+        return cls(
+            pa.concat_tables(part.features for part in parts),
+            np.concatenate(records),
+            np.concatenate([part.alleles for part in parts]),
+            np.concatenate([part.allele_counts for part in parts]),
+            tally,
+        )
 
 
 def select_sites(
@@ -124,9 +140,8 @@ def _trimmed(alts: pa.Array, refs: pa.Array, split: NDArray[np.bool_]) -> tuple[
             shared += 1
         pairs.append((alt[: len(alt) - shared], ref[: len(ref) - shared]))
     new_alts, new_refs = zip(*pairs, strict=True)
-    return pc.replace_with_mask(alts, mask, from_texts(new_alts)), pc.replace_with_mask(
-        refs, mask, from_texts(new_refs)
-    )
+    alts = pc.replace_with_mask(alts, mask, from_texts(new_alts))
+    return alts, pc.replace_with_mask(refs, mask, from_texts(new_refs))
 
 
 def _among(texts: pa.Array, *values: str) -> NDArray[np.bool_]:

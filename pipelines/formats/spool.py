@@ -1,65 +1,56 @@
 """Collecting a matrix on disk, so that reading a large file takes little memory."""
 
-import tempfile
 import weakref
-from typing import IO, Any
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.data.matrix import DenseMatrix, Matrix, PackedMatrix
-from pipelines.threads import blocks
+from pipelines.data.matrix import DenseMatrix, Matrix
+from pipelines.formats.scratch import bytes_per_feature, map_matrix, nameless_file
+from pipelines.threads import blocks, in_threads
 
-_PACKED_PER_FLOAT_BYTES = 16
+_PIECE_BYTES = 1 << 20
+"""Small enough to be written while it is still in the processor's cache."""
+_FEW_PIECES = 8
 
 
 class MatrixSpool:
-    """Hard calls stay 2-bit packed until a block of floats arrives; from then on everything is float32.
-
-    The file has no name, and its space is freed with the last view of the matrix.
-    """
+    """Hard calls stay 2-bit packed until a block of floats arrives; from then on everything is float32."""
 
     def __init__(self, n_samples: int) -> None:
         self.n_samples = n_samples
-        self.n_features = 0
-        self._packed = True
-        self._file = self._new_file()
+        self._begin(packed=True)
 
     def append(self, block: Matrix) -> None:
         """Add the features in view, which must have the spool's samples in its order."""
         if self._packed and isinstance(block, DenseMatrix):
             earlier = self.finish()
-            self._packed, self._file, self.n_features = False, self._new_file(), 0
+            self._begin(packed=False)
             self.append(earlier)
-        unpacking = isinstance(block, PackedMatrix) and not self._packed
-        for columns in blocks(block.shape[1], block.block_size // (_PACKED_PER_FLOAT_BYTES if unpacking else 1) + 1):
-            self._file.write(self._stored(block.take_columns(columns)).data)
+        self._file.writelines(piece.data for piece in stored_pieces(block, packed=self._packed))
         self.n_features += block.shape[1]
 
     def finish(self) -> Matrix:
         with self._file as file:
-            file.flush()
-            width, dtype = ((self.n_samples + 3) // 4, "u1") if self._packed else (self.n_samples, "f4")
-            shape = self.n_features, width
-            stored = np.memmap(file, dtype, "r", shape=shape) if all(shape) else np.empty(shape, dtype)
-        return PackedMatrix.of(stored, self.n_samples) if self._packed else DenseMatrix.of(stored.T)
+            return map_matrix(file, self.n_samples, self.n_features, packed=self._packed)
 
-    def _new_file(self) -> IO[bytes]:
-        file = tempfile.TemporaryFile(prefix="genorisk-")  # noqa: SIM115
-        weakref.finalize(self, file.close)
-        return file
+    def _begin(self, *, packed: bool) -> None:
+        self._packed, self._file, self.n_features = packed, nameless_file(), 0
+        weakref.finalize(self, self._file.close)
 
-    def _stored(self, block: Matrix) -> NDArray[Any]:
-        in_place = np.array_equal(block.rows, np.arange(self.n_samples))
-        if isinstance(block, DenseMatrix) and in_place:
-            return np.ascontiguousarray(block.stored[block.columns, : self.n_samples])
-        if isinstance(block, DenseMatrix) or not self._packed:
-            return np.ascontiguousarray(block.dense().T)
-        if not in_place or block.stored.shape[1] != (self.n_samples + 3) // 4:
-            return block.compact().stored
-        rows = block.stored.take(block.columns, axis=0)
-        rows[:, -1] &= 0xFF >> 2 * (-self.n_samples % 4)
-        return rows
+
+def stored_pieces(matrix: Matrix, *, packed: bool) -> Iterator[NDArray[Any]]:
+    """What a file of the matrix holds: feature after feature, as hard calls or as float32."""
+
+    def stored(columns: slice) -> NDArray[Any]:
+        part = matrix.take_columns(columns)
+        return np.ascontiguousarray(part.hard_calls().compact().stored if packed else part.dense().T)
+
+    n_samples, n_features = matrix.shape
+    pieces = blocks(n_features, _PIECE_BYTES // max(1, bytes_per_feature(n_samples, packed=packed)) + 1)
+    return in_threads(stored, pieces) if len(pieces) > _FEW_PIECES else map(stored, pieces)
 
 
 def packed_if_whole(dosages: DenseMatrix) -> Matrix:

@@ -1,6 +1,7 @@
 """The folder in which the service keeps a dataset, converted once and then only mapped."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -15,31 +16,32 @@ from pipelines.data.features import Features
 from pipelines.data.matrix import DenseMatrix, PackedMatrix
 from pipelines.data.pairs import Pairs
 from pipelines.errors import InputError
-from pipelines.threads import blocks, in_threads
+from pipelines.formats.scratch import bytes_per_feature, keep_as
+from pipelines.formats.spool import stored_pieces
 
 FORMAT_VERSION = 1
 _PAIR = np.dtype([("first", "<i8"), ("second", "<i8"), ("kinship", "<f8")])
 
 
 def save_dataset(dataset: Dataset, folder: Path) -> None:
-    cohort, matrix = dataset.cohort, dataset.cohort.matrix
-
-    def stored(block: slice) -> Any:
-        part = matrix.take_columns(block)
-        values = part.compact().stored if isinstance(part, PackedMatrix) else part.dense().T.astype("<f4", copy=False)
-        return np.ascontiguousarray(values).data
-
+    cohort, matrix, table = dataset.cohort, dataset.cohort.matrix, dataset.cohort.features.table
+    packed = isinstance(matrix, PackedMatrix)
     folder.mkdir(parents=True, exist_ok=True)
-    # Written, not mapped: a full disk is then an error instead of a bus fault.
-    with (folder / "matrix.bin").open("wb") as file:
-        file.writelines(in_threads(stored, blocks(len(cohort.features), matrix.block_size)))
-    with pa.ipc.new_file(str(folder / "features.arrow"), cohort.features.table.schema) as writer:
-        writer.write_table(cohort.features.table)
+    # Removed, not overwritten: they may be mapped, even by this dataset.
+    for name in ("dataset.json", "matrix.bin", "features.arrow"):
+        (folder / name).unlink(missing_ok=True)
+    with ThreadPoolExecutor(1) as pool:
+        features = pool.submit(_write_features, folder / "features.arrow", table)
+        if not keep_as(matrix, folder / "matrix.bin"):
+            # Written, not mapped: a full disk is then an error instead of a bus fault.
+            with (folder / "matrix.bin").open("wb") as file:
+                file.writelines(piece.data for piece in stored_pieces(matrix, packed=packed))
+        features.result()
     if (pairs := dataset.relatives) is not None:
         np.save(folder / "relatives.npy", np.rec.fromarrays([pairs.first, pairs.second, pairs.kinship], dtype=_PAIR))
     description = {
         "format_version": FORMAT_VERSION,
-        "packed": isinstance(matrix, PackedMatrix),
+        "packed": packed,
         "feature_kind": cohort.features.kind,
         "source_format": dataset.format,
         "notes": dataset.notes,
@@ -51,6 +53,11 @@ def save_dataset(dataset: Dataset, folder: Path) -> None:
     }
     # Last, so that a folder with this file is whole.
     (folder / "dataset.json").write_text(json.dumps(description, default=np.ndarray.tolist), "utf-8")
+
+
+def _write_features(path: Path, table: pa.Table) -> None:
+    with pa.ipc.new_file(str(path), table.schema) as writer:
+        writer.write_table(table)
 
 
 def open_dataset(folder: Path) -> Dataset:
@@ -68,7 +75,7 @@ def _open(folder: Path, description: dict[str, Any]) -> Dataset:
     sex = np.array(columns.pop("sex"), np.int8)
     samples = Samples(sex=sex, **{name: as_texts(values) for name, values in columns.items()})
     table = pa.ipc.open_file(pa.memory_map(str(folder / "features.arrow"))).read_all()
-    width = (len(samples) + 3) // 4 if description["packed"] else 4 * len(samples)
+    width = bytes_per_feature(len(samples), packed=description["packed"])
     stored = np.memmap(folder / "matrix.bin", np.uint8, "r").reshape(table.num_rows, width)
     matrix = PackedMatrix.of(stored, len(samples)) if description["packed"] else DenseMatrix.of(stored.view("<f4").T)
     covariates = {name: np.array(values, dtype) for name, (dtype, values) in description["covariates"].items()}

@@ -4,6 +4,7 @@ import os
 import re
 import struct
 from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -40,9 +41,18 @@ def unreported(fraction: float, message: str) -> None:
     """For a caller that shows no progress."""
 
 
-def is_compressed(path: Path) -> bool:
-    with path.open("rb") as file:
-        return _codec_of(file) is not None
+@contextmanager
+def reading(file: str) -> Iterator[None]:
+    """Turn the ways in which a file can fail to give its bytes into an `InputError`."""
+    try:
+        yield
+    except StreamError as error:
+        raise InputError(f"{file}: {error}.") from None
+    except FileNotFoundError:
+        raise InputError(f"{file}: there is no such file. Check the name.") from None
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else error
+        raise InputError(f"{file}: it cannot be read ({cause}). Check that the file is whole and readable.") from None
 
 
 def open_content(path: Path) -> pa.NativeFile:

@@ -10,20 +10,20 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from functools import partial
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-from pyarrow import csv as arrow_csv
 
 from pipelines import limits
-from pipelines.data.arrow import from_numpy, from_texts, text_buffers
+from pipelines.data.arrow import from_numpy, from_texts
 from pipelines.errors import InputError, some_of
 from pipelines.formats.headers import count_titles, extent, is_one_short
-from pipelines.formats.streams import StreamError, is_compressed, open_content
+from pipelines.formats.streams import open_content, reading
 
 SEPARATOR = "\0"
 Line = tuple[int, str]
@@ -51,24 +51,20 @@ def is_spreadsheet(path: Path) -> bool:
 
 def read_lines(path: Path) -> Iterator[Line]:
     """The lines that are not blank, decompressed and decoded as UTF-8, without their endings."""
-    size = 0
-    try:
-        with io.TextIOWrapper(open_content(path), "utf-8-sig") as file:
-            for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE_CHARACTERS + 1), ""), 1):
+    name, size = path.name, 0
+    with reading(name), io.TextIOWrapper(open_content(path), "utf-8-sig") as file:
+        try:
+            for number, line in enumerate(iter(partial(file.readline, _MAX_LINE_CHARACTERS + 1), ""), 1):
                 size += len(line)
-                limits.check_limit(path.name, "characters in a line", len(line), _MAX_LINE_CHARACTERS)
-                limits.check_limit(path.name, "bytes of text", size, limits.MAX_TABLE_BYTES)
+                if size > _MAX_LINE_CHARACTERS or size > limits.MAX_TABLE_BYTES:
+                    limits.check_limit(name, "characters in a line", len(line), _MAX_LINE_CHARACTERS)
+                    limits.check_limit(name, "bytes of text", size, limits.MAX_TABLE_BYTES)
                 if SEPARATOR in line:
-                    raise InputError(f"{path.name}, line {number}: this is not UTF-8 text. Save it as UTF-8.")
+                    raise InputError(f"{name}, line {number}: this is not UTF-8 text. Save it as UTF-8.")
                 if not line.isspace():
                     yield number, line.rstrip("\n")
-    except UnicodeDecodeError:
-        raise InputError(f"{path.name}: this is not UTF-8 text. Save it as UTF-8 or .xlsx.") from None
-    except StreamError as error:
-        raise InputError(f"{path.name}: {error}.") from None
-    except OSError as error:
-        cause = "there is no such file" if isinstance(error, FileNotFoundError) else f"it cannot be read ({error})"
-        raise InputError(f"{path.name}: {cause}. Check the name, and that the file is whole.") from None
+        except UnicodeDecodeError:
+            raise InputError(f"{name}: this is not UTF-8 text. Save it as UTF-8 or .xlsx.") from None
 
 
 def split_lines(file: str, lines: Iterable[Line], delimiter: str) -> Iterator[Line]:
@@ -101,7 +97,7 @@ def _split_quoted(file: str, number: int, line: str, further: Iterator[Line], de
 
 
 def cells_of(row: str) -> list[str]:
-    return [cell.strip() for cell in row.split(SEPARATOR)]
+    return list(map(str.strip, row.split(SEPARATOR)))
 
 
 def cell_at(row: str, place: int) -> str:
@@ -189,59 +185,17 @@ class Table:
         return chain([self.first], self.rest)
 
 
-def open_table(path: Path, *, headed: bool = True, min_width: int = 2) -> Table:
-    """The delimiter is the one that cuts the first lines most evenly into at least `min_width` cells."""
+def open_table(path: Path, *, headed: bool = True, min_width: int = 2, skip: int = 0) -> Table:
+    """The delimiter is the one that cuts the first lines, after `skip`, most evenly into at least `min_width` cells."""
     if is_spreadsheet(path):
         from pipelines.formats.spreadsheet import read_sheet
 
         rows = ((number, SEPARATOR.join(cells)) for number, cells in read_sheet(path))
         return Table.of(path.name, rows, headed=headed)
-    lines = read_lines(path)
+    lines = dropwhile(lambda line: line[0] <= skip, read_lines(path))
     head = take_head(lines)
     delimiter = _choose_delimiter([line for _, line in head], min_width)
     return Table.of(path.name, split_lines(path.name, chain(head, lines), delimiter), delimiter, headed=headed)
-
-
-def read_columns(path: Path, names: Sequence[str] | None = None) -> pa.Table:
-    """Every column as text. Without `names`, the first row is the header."""
-    table = open_table(path, headed=names is None, min_width=len(names) if names else 2)
-    if names is None:
-        names, rows = table.header, table.body()
-        table.check_names(names)
-    elif len(table.header) != len(names):
-        raise InputError(
-            f"{path.name}, line {table.first[0]}: {len(table.header)} fields, "
-            f"but there must be {len(names)} ({', '.join(names)})."
-        )
-    elif (columns := _read_tidy(path, names, table.delimiter)) is not None:
-        return columns
-    else:
-        rows = table.all_rows()
-    return pa.concat_tables(
-        pa.table([take_columns(cells, len(names), [column]) for column in range(len(names))], names=list(names))
-        for cells in map(flat_cells, in_blocks(rows))
-    )
-
-
-def _read_tidy(path: Path, names: Sequence[str], delimiter: str) -> pa.Table | None:
-    """Arrow's threaded parser, for a plain file that needs no trimming or unquoting. None for any other."""
-    if is_compressed(path):
-        return None
-    limits.check_limit(path.name, "bytes of text", path.stat().st_size, limits.MAX_TABLE_BYTES)
-    try:
-        table = arrow_csv.read_csv(
-            open_content(path),
-            arrow_csv.ReadOptions(column_names=names),
-            arrow_csv.ParseOptions(delimiter=delimiter, quote_char=False),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
-    except pa.ArrowInvalid:
-        return None
-    for bounds, data in (text_buffers(chunk) for column in table.columns for chunk in column.chunks):
-        # As signed bytes, blanks, control characters, quotes and all that is not ASCII sort lowest.
-        if data.view(np.int8).min(initial=127) <= ord('"') or (bounds[1:] == bounds[:-1]).any():
-            return None
-    return table
 
 
 def _choose_delimiter(lines: Sequence[str], min_width: int) -> str:

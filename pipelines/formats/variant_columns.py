@@ -8,12 +8,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pipelines.data.arrow import from_numpy, from_texts, text_buffers, to_numpy
-from pipelines.data.features import SCHEMA, UNKNOWN, Features
+from pipelines.data.features import MAX_POSITION, SCHEMA, UNKNOWN, Features
 from pipelines.data.vocabulary import is_missing, is_number
 from pipelines.errors import InputError
-
-_MAX_POSITION = 2**40 - 1
-"""`Features.genome_order` packs the chromosome above this."""
 
 
 def features_from(file: str, columns: pa.Table) -> tuple[Features, list[str]]:
@@ -23,22 +20,23 @@ def features_from(file: str, columns: pa.Table) -> tuple[Features, list[str]]:
         columns = columns.append_column(name, pa.repeat(from_texts([UNKNOWN])[0], columns.num_rows))
     positions = _positions(file, columns)
     alleles = [_alleles(columns[name]) for name in ("counted_allele", "other_allele")]
-    table = pa.table([columns["id"], columns["chrom"], from_numpy(np.maximum(positions, 0)), *alleles], schema=SCHEMA)
     notes = []
     if "pos" not in absent and (unplaced := np.count_nonzero(positions <= 0)):
+        positions = np.maximum(positions, 0)
         notes.append(f"{file}: {unplaced:,} variants have no position and can be matched by id only.")
+    table = pa.table([columns["id"], columns["chrom"], from_numpy(positions), *alleles], schema=SCHEMA)
     return Features(table), notes
 
 
 def _positions(file: str, columns: pa.Table) -> NDArray[np.int64]:
     with suppress(pa.ArrowInvalid):
         positions = to_numpy(columns["pos"], np.int64)
-        if positions.max(initial=0) <= _MAX_POSITION:
+        if positions.max(initial=0) <= MAX_POSITION:
             return positions
     # R writes 100000 as 1e+05.
     texts = columns["pos"].to_pylist()
     numbers = np.array([float(text) if is_number(text) else 0 if is_missing(text) else np.nan for text in texts])
-    if (bad := (numbers != np.rint(numbers)) | (np.abs(numbers) > _MAX_POSITION)).any():
+    if (bad := (numbers != np.rint(numbers)) | (np.abs(numbers) > MAX_POSITION)).any():
         row = int(bad.argmax())
         raise InputError(
             f"{file}, variant {row + 1} ({columns['id'][row].as_py()!r}): the position {texts[row]!r} "

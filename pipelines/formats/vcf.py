@@ -3,7 +3,6 @@
 Both are parsed by kernels, block by block on all threads.
 """
 
-import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -39,14 +38,8 @@ Parser = Callable[[bytes, list[str], VariantFileOptions], "Block"]
 
 def read_vcf(path: Path, options: VariantFileOptions, on_progress: Progress = unreported) -> Dataset:
     """Read a VCF or a BCF, compressed or not; the content tells which."""
-    try:
+    with streams.reading(path.name):
         is_bcf = streams.leading_bytes(path, len(_BCF_MAGIC)) == _BCF_MAGIC
-    except StreamError as error:
-        raise InputError(f"{path.name}: {error}.") from None
-    except OSError as error:
-        raise InputError(
-            f"{path.name}: cannot be read ({os.strerror(error.errno) if error.errno else error})."
-        ) from None
     with closing(streams.pieces_of(path, on_progress)) as pieces:
         return (_read_binary if is_bcf else _read_text)(path.name, pieces, options)
 

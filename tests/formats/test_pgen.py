@@ -6,7 +6,7 @@ from pgenlib import PgenWriter
 from pipelines import limits
 from pipelines.data.matrix import DenseMatrix, PackedMatrix
 from pipelines.errors import InputError
-from pipelines.formats import pgen
+from pipelines.formats import pgen, pgen_matrix
 from pipelines.formats.variant_options import VariantFileOptions
 from pipelines.formats.vcf import read_vcf
 from tests.formats.variant_files import mutated, noted, record, rows_of, run_peer, vcf_text
@@ -40,8 +40,8 @@ def converted(folder, text, *flags):
 
 
 def test_alt_is_counted_and_a_monomorphic_site_stays(prefix, monkeypatch):
-    monkeypatch.setattr(pgen, "BLOCK_CALLS", 10)
-    monkeypatch.setattr(pgen, "_BLOCKS_PER_DECODER", 1)
+    monkeypatch.setattr(pgen_matrix, "BLOCK_CALLS", 10)
+    monkeypatch.setattr(pgen_matrix, "_BLOCKS_PER_DECODER", 1)
     dataset = read(prefix)
     features, matrix = dataset.cohort.features, dataset.cohort.matrix
     assert isinstance(matrix, PackedMatrix) and rows_of(dataset) == CALLS
@@ -121,7 +121,7 @@ def test_multiallelic_phased_and_haploid_calls_read_like_their_vcf(tmp_path):
 
 
 def test_stored_dosages_are_read_and_hard_calls_leave_out_the_uncertain(tmp_path, monkeypatch):
-    monkeypatch.setattr(pgen, "BLOCK_CALLS", 4)
+    monkeypatch.setattr(pgen_matrix, "BLOCK_CALLS", 4)
     records = record("0 1 2 1", "DS"), record("0.0625 0.5 1.75 .", "DS", pos=200)
     prefix = converted(tmp_path, vcf_text(*records, declared=True), "dosage=DS")
     dataset = read(prefix)
@@ -181,7 +181,7 @@ def test_a_mutated_pgen_is_read_whole_or_refused(prefix):
 def test_mutated_text_never_shifts_the_calls(prefix, monkeypatch, suffix, text):
     matrix, random = read(prefix).cohort.matrix, np.random.default_rng(0)
     # Only the text changes, so the decoder need not start each time.
-    monkeypatch.setattr(pgen, "_read_matrix", lambda path, sites, *_: matrix.take_columns(sites.records))
+    monkeypatch.setattr(pgen, "read_matrix", lambda path, sites, *_, **__: matrix.take_columns(sites.records))
     for _ in range(300):
         write(prefix, **{suffix: mutated(text.encode(), random)})
         try:

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from pipelines import limits
 from pipelines.errors import InputError
-from pipelines.formats.text import read_columns
+from pipelines.formats.columns import read_columns
+from pipelines.formats.text import cells_of, open_table
 from tests.formats.variant_files import bgzip_members
 
 CLEAN = {"id": ["007", "b"], "age": ["41", "52"], "site": ["x", "y"]}
@@ -17,7 +18,14 @@ CLEAN = {"id": ["007", "b"], "age": ["41", "52"], "site": ["x", "y"]}
 
 def read(tmp_path, content, name="t.txt", names=None):
     (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_columns(tmp_path / name, names).to_pydict()
+    return read_columns(tmp_path / name, names).to_pydict() if names else headed_columns(tmp_path / name)
+
+
+def headed_columns(path):
+    table = open_table(path)
+    table.check_names(table.header)
+    rows = [cells_of(row) for _, row in table.body()]
+    return {name: [row[place] for row in rows] for place, name in enumerate(table.header)}
 
 
 @pytest.mark.parametrize(
@@ -95,7 +103,7 @@ def test_a_workbook_reads_as_the_text_file(tmp_path):
     for row in [["Our study"], [], list(CLEAN), ["007", 41.0, "x"], ["b", 52, " y"]]:
         sheet.append(row)
     book.save(tmp_path / "t.xlsx")
-    assert read_columns(tmp_path / "t.xlsx").to_pydict() == CLEAN
+    assert headed_columns(tmp_path / "t.xlsx") == CLEAN
     with pytest.raises(InputError, match=r"cannot be read as an \.xlsx"):
         read(tmp_path, "id,age\na,1\n", "text.xlsx")
 
