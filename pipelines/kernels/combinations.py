@@ -9,7 +9,6 @@ Nothing here scores a table. numba's cache of the kernels that do so does not se
 after editing it, delete `pipelines/kernels/__pycache__`.
 """
 
-from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +17,7 @@ from numpy.typing import NDArray
 from pipelines.kernels.jit import borrowing_kernel, inlined, kernel
 from pipelines.kernels.lanes import FLOATS, load_widened
 from pipelines.kernels.simd import VECTOR_BYTES, load, popcount, splat, store
+from pipelines.kernels.vector_math import aligned_zeros
 from pipelines.kernels.words import lowest_bit
 from pipelines.threads import for_each_block
 
@@ -65,11 +65,11 @@ def build_panel(planes: NDArray[np.uint64], classes: NDArray[Any], counts: NDArr
     n_tiles, n_classes = -(-n_variants // TILE), counts.shape[1]
     membership = np.zeros((n_classes, 64 * n_words), np.uint8)
     membership[classes, np.arange(len(classes))] = 1
-    tiles = _aligned((n_tiles, 3 if counts[:, :, 3].any() else 2, 64 * n_words + 1, VECTOR_BYTES), np.uint8)
+    tiles = aligned_zeros((n_tiles, 3 if counts[:, :, 3].any() else 2, 64 * n_words + 1, VECTOR_BYTES), np.uint8)
     for_each_block(lambda block: _fill_tiles(planes.view(np.uint8), block.start, block.stop, tiles), n_tiles, 8)
     padded = np.zeros((n_tiles * TILE, n_classes, 3), np.float32)
     padded[:n_variants] = counts[:, :, :3]
-    totals = _aligned((n_tiles, n_classes, 3, TILE), np.float32)
+    totals = aligned_zeros((n_tiles, n_classes, 3, TILE), np.float32)
     totals[:] = padded.reshape(n_tiles, TILE, n_classes, 3).transpose(0, 2, 3, 1)
     return Panel(planes, np.packbits(membership, axis=1, bitorder="little").view(np.uint64), tiles, totals)
 
@@ -82,20 +82,13 @@ def start_walk(panel: Panel, prefixes: NDArray[np.int64], first_partners: NDArra
     return Walk(
         prefixes,
         first_partners,
-        _aligned((n_classes, 3 * groups, ROW), np.float32),
+        aligned_zeros((n_classes, 3 * groups, ROW), np.float32),
         np.array([-block, len(panel.tiles), block]),
         np.empty((n_words, groups), np.uint64),
         np.empty((block, room), np.uint32),
         np.empty((block, n_classes, groups, 2), np.int64),
-        _aligned((TILE,), np.uint8),
+        aligned_zeros((TILE,), np.uint8),
     )
-
-
-def _aligned(shape: tuple[int, ...], dtype: type) -> NDArray[Any]:
-    size = prod(shape) * np.dtype(dtype).itemsize
-    spare = np.zeros(size + VECTOR_BYTES, np.uint8)
-    start = -spare.ctypes.data % VECTOR_BYTES
-    return spare[start : start + size].view(dtype).reshape(shape)
 
 
 @inlined

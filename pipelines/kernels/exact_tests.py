@@ -8,7 +8,7 @@ that is below `threshold` are the tails summed; elsewhere it stands in for the p
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.kernels.jit import inlined, kernel
+from pipelines.kernels.jit import inlined, kernel, subroutine
 
 Floats = NDArray[np.float64]
 Margins = tuple[bool, int, int, int]
@@ -32,7 +32,7 @@ def _log_weight(cell: int, margins: Margins, log_factorials: Floats) -> float:
     return -log_factorials[cell] - others
 
 
-@kernel
+@subroutine
 def _tails(observed: int, lowest: int, highest: int, margins: Margins, log_factorials: Floats) -> float:
     """The summed probability of the tables no likelier than the observed one, as a multiple of its own."""
     level = _log_weight(observed, margins, log_factorials)

@@ -2,12 +2,16 @@
 
 Kernels are serial and release the GIL; `pipelines.threads` runs them on blocks. That compiles
 faster than `parallel=True`, is safe to call from several threads, and leaves room for progress.
+
+Only what Python calls is a kernel. Helpers are compiled without a wrapper for Python, and not again for each constant
+that they are given.
 """
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -20,8 +24,13 @@ def kernel(function: F) -> F:
 
 
 def inlined(function: F) -> F:
-    """A helper of kernels in the same file. Vectors stay in registers across it."""
-    return cast(F, numba.njit(forceinline=True, error_model="numpy", fastmath=_FAST_MATH)(function))
+    """A helper of kernels. Vectors stay in registers across it."""
+    return cast(F, register_jitable(forceinline=True, error_model="numpy", fastmath=_FAST_MATH)(function))
+
+
+def subroutine(function: F) -> F:
+    """A helper that is too large to inline. It takes its caller's options."""
+    return cast(F, register_jitable(function))
 
 
 def borrowing_kernel(function: F) -> F:

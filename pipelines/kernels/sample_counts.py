@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from pipelines.kernels.genotypes import LOW_BITS, Bytes, Indices, with_slack
 from pipelines.kernels.jit import inlined, kernel
-from pipelines.kernels.simd import VECTOR_BYTES, load, popcount, store
-from pipelines.kernels.words import load_word
+from pipelines.kernels.simd import VECTOR_BYTES, load, store
+from pipelines.kernels.words import load_word, lowest_bit
 
 _NIBBLE_ONES = np.uint64(0x1111111111111111)
 _LOW_NIBBLES = np.uint64(0x0F0F0F0F0F0F0F0F)
@@ -73,7 +73,6 @@ def sum_where_missing(packed: Bytes, columns: Indices, weights: NDArray[np.float
             codes = load_word(source, start + 8 * word)
             missing = codes & ~(codes >> np.uint64(1)) & LOW_BITS
             while missing:
-                below = missing - np.uint64(1)
-                out[32 * word + np.int64(popcount(below & ~missing)) // 2] += weights[position]
-                missing &= below
+                out[32 * word + lowest_bit(missing) // 2] += weights[position]
+                missing &= missing - np.uint64(1)
     return out

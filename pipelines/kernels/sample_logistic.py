@@ -1,33 +1,31 @@
-"""Logistic regression of each feature beside covariates: a score test, then an exact fit where it matters.
+"""Logistic regression of each feature beside covariates: a score test, then an exact fit where it matters."""
 
-Vectors run along the samples, in float32. That is enough because the covariates are orthonormal under
-the null model's weights and each feature is centred and scaled to a range of 1.
-"""
-
-import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.kernels import fit_codes as codes
-from pipelines.kernels.jit import borrowing_kernel, inlined
+from pipelines.kernels.jit import borrowing_kernel, inlined, subroutine
 from pipelines.kernels.lanes import convert, nan_lanes, pick
+from pipelines.kernels.newton_logistic import (
+    DEPENDENT,
+    LANES,
+    TILE,
+    Floats,
+    Singles,
+    Work,
+    dot_tile,
+    fit_exactly,
+    lanes_at,
+)
 from pipelines.kernels.simd import load, splat, store, total
-from pipelines.kernels.vector_math import aligned_zeros, decay
+from pipelines.kernels.vector_math import aligned_zeros
 from pipelines.kernels.words import load_word, lowest_bit
 
-Singles = NDArray[np.float32]
-Floats = NDArray[np.float64]
 Results = tuple[NDArray[np.int32], Floats, Floats, Floats, NDArray[np.uint8]]
 """Sample counts, coefficients, standard errors, chi-squares and `fit_codes`."""
 
-LANES = 16
-TILE = 4
-"""Matrices that are multiplied have a multiple of this many rows."""
-
-_MAX_ITERATIONS, _MAX_FIRTH_ITERATIONS = 30, 200
-_DEPENDENT = 1e-5  # the share of a column's variance below which the others explain it
 _SCREEN = 3.2  # p = 0.074, a margin below the chi-square of p = 0.05
 _SPARSE_INFORMATION, _SPARSE_SCREEN = 10.0, 1.5  # with few carriers the tests differ more, so the margin is wider
 _SHIFTS = np.arange(0, 32, 2, dtype=np.int32)
@@ -51,20 +49,6 @@ class Null(NamedTuple):
     residuals: Singles
 
 
-class _Work(NamedTuple):
-    design: Singles
-    """The covariates, then the feature."""
-    scaled: Singles
-    signs: Singles
-    """0 where the feature is missing."""
-    weights: Singles
-    residuals: Singles
-    factor: Floats
-    """The Cholesky factor of the information, with its diagonal inverted; 0 there marks a dependent column."""
-    theta: Floats
-    step: Floats
-
-
 class _Tile(NamedTuple):
     """`TILE` features on their way through the score test."""
 
@@ -80,35 +64,7 @@ class _Tile(NamedTuple):
     spare_bytes: NDArray[np.uint8]
 
 
-@inlined
-def _get(array: Singles, index: int) -> Any:
-    return load(array, index, np.float32)
-
-
-@inlined
-def _add_products(sums: Any, left: Any, right: Any) -> Any:
-    return sums[0] + left * right[0], sums[1] + left * right[1], sums[2] + left * right[2], sums[3] + left * right[3]
-
-
-@borrowing_kernel
-def _dot_tile(left: Singles, row: int, right: Singles, column: int, out: Floats) -> None:
-    """Fill a tile of `out = left @ right.T`, from `row` and `column` on."""
-    width, zero = left.shape[1], splat(np.float32(0))
-    first = second = third = fourth = (zero, zero, zero, zero)
-    for at in range(0, width, LANES):
-        x, y = row * width + at, column * width + at
-        others = _get(right, y), _get(right, y + width), _get(right, y + 2 * width), _get(right, y + 3 * width)
-        first = _add_products(first, _get(left, x), others)
-        second = _add_products(second, _get(left, x + width), others)
-        third = _add_products(third, _get(left, x + 2 * width), others)
-        fourth = _add_products(fourth, _get(left, x + 3 * width), others)
-    for sums in (first, second, third, fourth):
-        out[row, column], out[row, column + 1] = total(sums[0]), total(sums[1])
-        out[row, column + 2], out[row, column + 3] = total(sums[2]), total(sums[3])
-        row += 1
-
-
-@borrowing_kernel
+@subroutine
 def _unpack(packed: NDArray[np.uint8], spare: NDArray[np.uint8], values: Singles) -> None:
     for index in range(len(packed)):
         spare[index] = packed[index]
@@ -118,7 +74,7 @@ def _unpack(packed: NDArray[np.uint8], spare: NDArray[np.uint8], values: Singles
         store(values, at, pick(code, 0.5, 2.0, pick(code, 1.5, np.nan, code * -1.0 + 3.0)))
 
 
-@borrowing_kernel
+@subroutine
 def _normalise(
     values: Singles, samples: int, weights: Singles, missing: NDArray[np.int32], spare: Singles
 ) -> tuple[int, float, float]:
@@ -132,7 +88,7 @@ def _normalise(
     for group in range(0, len(values), 64):
         absent = np.uint64(0)
         for at in range(group, min(group + 64, len(values)), LANES):
-            lanes = _get(values, at)
+            lanes = lanes_at(values, at)
             lows, highs = pick(lanes, lows, lanes, lows), pick(highs, lanes, lanes, highs)
             sums += pick(lanes, np.inf, lanes, 0.0)
             absent |= nan_lanes(lanes) << np.uint64(at - group)
@@ -150,14 +106,14 @@ def _normalise(
     called, summed, squares = np.float32(samples - count), total(sums), splat(np.float32(0))
     scale = np.float32(1) / ((high - low) * called)
     for at in range(0, len(values), LANES):
-        lanes = (_get(values, at) * called - summed) * scale
+        lanes = (lanes_at(values, at) * called - summed) * scale
         lanes = pick(lanes, np.inf, lanes, 0.0)
         store(values, at, lanes)
-        squares += lanes * lanes * _get(weights, at)
+        squares += lanes * lanes * lanes_at(weights, at)
     return count, high - low, total(squares)
 
 
-@borrowing_kernel
+@subroutine
 def _score(
     null: Null, missing: NDArray[np.int32], products: Floats, squares: float, slopes: Singles, overlap: Singles
 ) -> tuple[float, float, bool]:
@@ -177,182 +133,27 @@ def _score(
         for sample in missing:
             sums = splat(np.float32(0))
             for at in range(0, width, LANES):
-                sums += _get(null.by_sample, sample * width + at) * _get(slopes, at)
+                sums += lanes_at(null.by_sample, sample * width + at) * lanes_at(slopes, at)
             fitted = total(sums)
             score += fitted * null.residuals[sample]
             imbalance += null.residuals[sample]
             for at in range(0, width, LANES):
-                share = _get(null.by_sample, sample * width + at) * (fitted * null.weights[sample])
-                store(overlap, at, _get(overlap, at) + share)
+                share = lanes_at(null.by_sample, sample * width + at) * (fitted * null.weights[sample])
+                store(overlap, at, lanes_at(overlap, at) + share)
         variance, change = squares, 0.0
         for index in range(size):
             variance += slopes[index] * (slopes[index] - 2 * products[index] - overlap[index])
             change += (products[index] + overlap[index] - slopes[index]) ** 2
             slopes[index] = products[index] + overlap[index]
-        if change <= 1e-4 * max(variance, _DEPENDENT * squares):
+        if change <= 1e-4 * max(variance, DEPENDENT * squares):
             # Calls that are missing mostly in one class shift the null model. The intercept is 1 / sqrt(all weight).
             return score, variance, abs(imbalance) * null.design[0, 0] ** 2 < 0.03
     return score, variance, False
 
 
 @borrowing_kernel
-def _evaluate(log_odds: Singles, theta: Floats, work: _Work) -> float:
-    """The log-likelihood at `theta`; fills the weights and residuals."""
-    width, likelihood = len(log_odds), 0.0
-    for group in range(0, width, 64 * LANES):  # 64 factors of at most 2 fit in a float32
-        product, losses = splat(np.float32(1)), splat(np.float32(0))
-        for at in range(group, min(group + 64 * LANES, width), LANES):
-            margin, sign = _get(log_odds, at), _get(work.signs, at)
-            for index in range(len(theta)):
-                margin += _get(work.design, index * width + at) * theta[index]
-            margin *= sign
-            odds = decay(pick(margin, 0.0, margin * -1.0, margin)) * sign * sign
-            likelier = splat(np.float32(1)) / (odds + 1.0)
-            store(work.weights, at, odds * likelier * likelier)
-            store(work.residuals, at, pick(margin, 0.0, likelier, odds * likelier) * sign)
-            product *= odds + 1.0
-            losses += pick(margin, 0.0, margin, 0.0)
-        store(work.scaled, 0, product)
-        likelihood += total(losses)
-        for lane in range(0, LANES, 2):
-            likelihood -= math.log(np.float64(work.scaled[0, lane]) * np.float64(work.scaled[0, lane + 1]))
-    return likelihood
-
-
-@borrowing_kernel
-def _factorise(work: _Work) -> None:
-    size, width, factor = len(work.step), len(work.weights), work.factor
-    for row in range(size):
-        for at in range(0, width, LANES):
-            store(work.scaled, row * width + at, _get(work.design, row * width + at) * _get(work.weights, at))
-    for row in range(0, size, TILE):
-        for column in range(0, row + 1, TILE):
-            _dot_tile(work.scaled, row, work.design, column, factor)
-    for row in range(size):
-        for column in range(row + 1):
-            rest = factor[row, column]
-            for inner in range(column):
-                rest -= factor[row, inner] * factor[column, inner]
-            if column < row:
-                factor[row, column] = rest * factor[column, column]
-            else:
-                factor[row, row] = 1 / math.sqrt(rest) if rest > _DEPENDENT * factor[row, row] + 1e-12 else 0.0
-
-
-@borrowing_kernel
-def _add_firth_terms(work: _Work) -> None:
-    """Give each sample half a case and half a control per unit of its leverage."""
-    width = len(work.weights)
-    for at in range(0, width, LANES):
-        leverage = splat(np.float32(0))
-        for row in range(len(work.step)):
-            solved = _get(work.design, row * width + at)
-            for column in range(row):
-                solved -= _get(work.scaled, column * LANES) * work.factor[row, column]
-            solved *= work.factor[row, row]
-            store(work.scaled, row * LANES, solved)
-            leverage += solved * solved
-        weight, residual = _get(work.weights, at), _get(work.residuals, at)
-        leverage *= weight
-        store(work.residuals, at, residual + leverage * (residual - _get(work.signs, at) * 0.5))
-        store(work.weights, at, weight + weight * leverage)
-
-
-@borrowing_kernel
-def _solve(work: _Work, free: int) -> float:
-    """Fill in Newton's step for the first `free` coefficients; returns twice the gain that it promises."""
-    width, step, factor, gain = len(work.weights), work.step, work.factor, 0.0
-    step[:] = 0
-    for row in range(free):
-        sums = splat(np.float32(0))
-        for at in range(0, width, LANES):
-            sums += _get(work.design, row * width + at) * _get(work.residuals, at)
-        rest = np.float64(total(sums))
-        for column in range(row):
-            rest -= factor[row, column] * step[column]
-        step[row] = rest * factor[row, row]
-        gain += step[row] ** 2
-    for row in range(free - 1, -1, -1):
-        for later in range(row + 1, free):
-            step[row] -= factor[later, row] * step[later]
-        step[row] *= factor[row, row]
-    return gain
-
-
-@borrowing_kernel
-def _maximise(log_odds: Singles, theta: Floats, free: int, firth: bool, work: _Work) -> tuple[float, float]:
-    """Move `theta` to the maximum. Returns its log-likelihood and the feature's standard error, or NaN."""
-    last, best, step = len(theta) - 1, -np.inf, work.step
-    for _ in range(_MAX_FIRTH_ITERATIONS if firth else _MAX_ITERATIONS):
-        likelihood = _evaluate(log_odds, theta, work)
-        _factorise(work)
-        se = work.factor[last, last]
-        for index in range(len(theta) if firth else 0):
-            likelihood -= math.log(work.factor[index, index]) if work.factor[index, index] else 0.0
-        if not (se > 0 and likelihood > best - 1e-5 * abs(best) - 1e-3):
-            if best == -np.inf:
-                break
-            for index in range(len(theta)):
-                step[index] /= 2
-                theta[index] -= step[index]
-            continue
-        best = likelihood
-        if firth:
-            _add_firth_terms(work)
-            _factorise(work)
-        gain = _solve(work, free)
-        shortening = min(1.0, (4 + abs(theta[last])) / abs(step[last])) if step[last] else 1.0
-        for index in range(len(theta)):
-            step[index] *= shortening
-            theta[index] += step[index]
-        # Towards separation the gain vanishes too, but the steps do not.
-        if gain < (1e-9 if firth else 1e-7) and abs(step[last]) < 1e-3 * (1 + abs(theta[last])):
-            return likelihood, se
-    return np.nan, np.nan
-
-
-@borrowing_kernel
-def _separates(values: Singles, signs: Singles) -> bool:
-    """Whether all cases lie on one side of all controls, ties allowed."""
-    low_case = low_control = np.float32(np.inf)
-    high_case = high_control = np.float32(-np.inf)
-    for sample in range(len(values)):
-        if signs[sample] > 0:
-            low_case, high_case = min(low_case, values[sample]), max(high_case, values[sample])
-        elif signs[sample] < 0:
-            low_control, high_control = min(low_control, values[sample]), max(high_control, values[sample])
-        if high_case > low_control and high_control > low_case:
-            return False
-    return True
-
-
-@borrowing_kernel
-def _fit(null: Null, work: _Work) -> tuple[float, float, float, int]:
-    """From the start `work.theta`: the feature's coefficient, its standard error, the chi-square and the code."""
-    size, theta = len(null.design), work.theta
-    firth = _separates(work.design[size], work.signs)
-    likelihood, se = _maximise(null.log_odds, theta, size + 1, firth, work)
-    if math.isnan(se) and not firth:
-        firth = True
-        theta[:] = 0
-        likelihood, se = _maximise(null.log_odds, theta, size + 1, firth, work)
-    beta, wald = theta[size], (theta[size] / se) ** 2
-    if not firth and abs(beta) <= codes.LARGE_EFFECT:
-        return beta, se, wald, codes.WALD
-    theta[:] = 0
-    ratio = 2 * (likelihood - _maximise(null.log_odds, theta, size, firth, work)[0])
-    if math.isnan(ratio):
-        return np.nan, np.nan, np.nan, codes.NOT_CONVERGED
-    if firth:
-        return beta, se, max(ratio, 0.0), codes.FIRTH
-    if ratio > codes.COLLAPSE_FACTOR * wald + codes.COLLAPSE_GAP:
-        return beta, se, ratio, codes.LIKELIHOOD_RATIO
-    return beta, se, wald, codes.WALD
-
-
-@borrowing_kernel
 def _fit_tiles(
-    packed: NDArray[np.uint8], dense: Singles, null: Null, always_exact: bool, tile: _Tile, work: _Work, out: Results
+    packed: NDArray[np.uint8], dense: Singles, null: Null, always_exact: bool, tile: _Tile, work: Work, out: Results
 ) -> None:
     rows, missing, absent, ranges, squares, products, slopes, spare, spare_bytes = tile
     n, beta, se, chi2, code = out
@@ -367,7 +168,7 @@ def _fit_tiles(
                 rows[slot], null.samples, null.weights, missing[slot], spare
             )
         for column in range(0, len(null.projections), TILE):
-            _dot_tile(rows, 0, null.projections, column, products)
+            dot_tile(rows, 0, null.projections, column, products)
         for slot in range(min(TILE, len(n) - start)):
             feature, lost, lost_cases = start + slot, missing[slot, : absent[slot]], 0
             for sample in lost:
@@ -380,7 +181,7 @@ def _fit_tiles(
                 code[feature] = codes.MONOMORPHIC
                 continue
             score, variance, trusted = _score(null, lost, products[slot], squares[slot], slopes, spare)
-            if variance < 10 * _DEPENDENT * squares[slot]:
+            if variance < 10 * DEPENDENT * squares[slot]:
                 code[feature] = codes.COLLINEAR
                 continue
             effect, error, statistic, outcome = score / variance, variance**-0.5, score**2 / variance, codes.SCORE
@@ -396,7 +197,7 @@ def _fit_tiles(
                 theta[size] = min(max(effect, -2.0), 2.0)
                 for index in range(size):
                     theta[index] = -slopes[index] * theta[size]
-                effect, error, statistic, outcome = _fit(null, work)
+                effect, error, statistic, outcome = fit_exactly(null.log_odds, work)
             beta[feature], se[feature] = effect / ranges[slot], error / ranges[slot]
             chi2[feature], code[feature] = statistic, outcome
 
@@ -414,7 +215,7 @@ def fit_features(packed: NDArray[np.uint8], dense: Singles, null: Null, always_e
     design, scaled = aligned_zeros((2, padded, width), np.float32)
     design[:size] = null.design
     signs, weights, residuals = aligned_zeros((3, width), np.float32)
-    work = _Work(design, scaled, signs, weights, residuals, np.zeros((padded, padded)), *np.zeros((2, size + 1)))
+    work = Work(design, scaled, signs, weights, residuals, np.zeros((padded, padded)), *np.zeros((2, size + 1)))
     tile = _Tile(
         values=aligned_zeros((TILE, width), np.float32),
         missing=np.empty((TILE, width), np.int32),

@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic as _intrinsic
-from numba.extending import models, overload, register_model
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 VECTOR_BYTES = 64
 _FAST = ("reassoc", "contract", "arcp", "nsz")
@@ -112,25 +112,22 @@ def total(typing: Any, vector: Any) -> Any:
 
 
 def _define(symbols: tuple[Any, Any], on_integers: str | None, on_floats: str | None) -> None:
-    @intrinsic
-    def apply(typing: Any, left: Any, right: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            operands = values[0], broadcast(context, builder, values[1], right, left)
-            if left.is_float:
-                return getattr(builder, str(on_floats))(*operands, flags=_FAST)
-            return getattr(builder, str(on_integers))(*operands)
+    """Lowered in place: as an `overload`, each operator would be one more function to compile."""
 
-        return left(left, right), generate
+    def result_type(left: Any, right: Any) -> Any:
+        return left if isinstance(left, Vector) and (right == left or isinstance(right, types.Number)) else None
 
-    def combine(left: Any, right: Any) -> Any:
-        return apply(left, right)
-
-    def select(left: Any, right: Any) -> Any:
-        fits = isinstance(left, Vector) and (right == left or isinstance(right, types.Number))
-        return combine if fits else None
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        left, right = signature.args
+        operands = values[0], broadcast(context, builder, values[1], right, left)
+        if left.is_float:
+            return getattr(builder, str(on_floats))(*operands, flags=_FAST)
+        return getattr(builder, str(on_integers))(*operands)
 
     for symbol in symbols:
-        overload(symbol, jit_options={"forceinline": True})(select)
+        type_callable(symbol)(lambda context: result_type)
+        for right in (Vector, types.Number):
+            lower_builtin(symbol, Vector, right)(generate)
 
 
 _define((operator.add, operator.iadd), "add", "fadd")

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.kernels import fit_codes as codes
-from pipelines.kernels.jit import inlined, kernel
+from pipelines.kernels.jit import inlined, kernel, subroutine
 from pipelines.kernels.simd import load, splat, store
 
 Floats = NDArray[np.float64]
@@ -40,7 +40,7 @@ def _growth(step: float) -> float:
     return (even + step * 0.5) / (even - step * 0.5)
 
 
-@kernel
+@subroutine
 def _iterate_quickly(cells: Floats, fits: Floats) -> None:
     """A fixed number of steps for eight tables at a time, which settles nearly all of them.
 
@@ -70,7 +70,7 @@ def _log_likelihood(cases: float, size: float, log_odds: float) -> float:
     return cases * log_odds - size * (max(log_odds, 0) + math.log1p(math.exp(-abs(log_odds))))
 
 
-@kernel
+@subroutine
 def _maximise(cases: Triple, sizes: Triple, firth: bool, sloped: bool) -> Triple:
     """The slope, its variance and the log-likelihood, penalised if `firth`. All NaN if it does not converge."""
     (y0, y1, y2), (n0, n1, n2) = cases, sizes
@@ -104,7 +104,7 @@ def _all_below(low: Triple, high: Triple) -> bool:
     return (low[1] + low[2]) * high[0] + low[2] * high[1] == 0
 
 
-@kernel
+@subroutine
 def _fit_carefully(cases: Triple, sizes: Triple) -> tuple[float, float, float, int]:
     """The slope, its variance, the chi-square and the code."""
     controls = sizes[0] - cases[0], sizes[1] - cases[1], sizes[2] - cases[2]

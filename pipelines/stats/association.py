@@ -15,7 +15,8 @@ from pipelines.data.matrix import Indices, Matrix, PackedMatrix
 from pipelines.data.training import Labels
 from pipelines.errors import InputError
 from pipelines.kernels.fit_codes import STATUSES
-from pipelines.kernels.sample_logistic import LANES, TILE, Null, Results, fit_features
+from pipelines.kernels.newton_logistic import LANES, TILE
+from pipelines.kernels.sample_logistic import Null, Results, fit_features
 from pipelines.kernels.table_logistic import fit_tables, tail_probabilities
 from pipelines.kernels.vector_math import aligned_zeros
 from pipelines.runtime import Runtime
