@@ -11,6 +11,8 @@ def start() -> None:
     atexit.register(gc.freeze)
     # Idle BLAS threads otherwise spin on the cores that the kernels need.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    # Looking for them reads the metadata of every installed package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     from app.cli.main import main
 
     main()

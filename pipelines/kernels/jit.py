@@ -11,6 +11,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -19,8 +21,25 @@ F = TypeVar("F", bound=Callable[..., Any])
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
 
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """numba's own loads its whole compiler first, which is half of a short command's time and needed only to compile.
+
+    These names are private to numba, so `pyproject.toml` caps its version.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
+
+
+def _cached(function: F, **options: object) -> F:
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    compiled._cache = _QuickCache(function)
+    return cast(F, compiled)
+
+
 def kernel(function: F) -> F:
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST_MATH)(function))
+    return _cached(function, fastmath=_FAST_MATH)
 
 
 def inlined(function: F) -> F:
@@ -35,4 +54,4 @@ def subroutine(function: F) -> F:
 
 def borrowing_kernel(function: F) -> F:
     """A kernel that allocates nothing and counts no references, for which its threads would contend."""
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
+    return _cached(function, _nrt=False)
