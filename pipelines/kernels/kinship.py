@@ -24,6 +24,7 @@ _FIELD = 21  # three counts share a lane, so that one horizontal sum serves all
 _FIELD_MASK = 2**_FIELD - 1
 # Two samples' pieces stay in the first-level cache, and a tile's in the second.
 _PIECE_VECTORS, _TILE_SAMPLES = 32, 64
+_NEAR_SAMPLES = 8  # their whole planes stay in the first-level cache during a screen
 
 
 @kernel
@@ -115,6 +116,32 @@ def count_block(firsts: Words, seconds: Words) -> Counts:
                     _add_to(out, one * len(seconds) + second, one_sums)
                     _add_to(out, (one + 1) * len(seconds) + second, other_sums)
     return out[: len(firsts) * len(seconds)]
+
+
+@inlined
+def _distance(first: Any, second: Any) -> Any:
+    opposite = first[0] & second[0] & (first[2] ^ second[2])
+    return (popcount(opposite) << 2) + popcount((first[1] & second[0]) | (first[0] & second[1]))
+
+
+@kernel
+def mark_within(firsts: Words, seconds: Words, reach: tuple[Indices, Indices], out: NDArray[np.bool_]) -> None:
+    """Set `out[first, second]` if the distance in `king_robust` is within the reach of both. It needs two counts."""
+    for tile in range(0, len(seconds), _NEAR_SAMPLES):
+        for a in range(0, len(firsts), 2):
+            for x in range(tile, min(tile + _NEAR_SAMPLES, len(seconds)), 2):
+                b, y = min(a + 1, len(firsts) - 1), min(x + 1, len(seconds) - 1)
+                ax = ay = bx = by = splat(np.uint64(0))
+                for vector in range(firsts.shape[1]):
+                    of_a, of_b = _calls(firsts, a, vector), _calls(firsts, b, vector)
+                    of_x, of_y = _calls(seconds, x, vector), _calls(seconds, y, vector)
+                    ax, ay = ax + _distance(of_a, of_x), ay + _distance(of_a, of_y)
+                    bx, by = bx + _distance(of_b, of_x), by + _distance(of_b, of_y)
+                to_a, to_b = np.int64(total(ax | (ay << 32))), np.int64(total(bx | (by << 32)))
+                out[a, x] = to_a & 0xFFFFFFFF <= min(reach[0][a], reach[1][x])
+                out[a, y] = to_a >> 32 <= min(reach[0][a], reach[1][y])
+                out[b, x] = to_b & 0xFFFFFFFF <= min(reach[0][b], reach[1][x])
+                out[b, y] = to_b >> 32 <= min(reach[0][b], reach[1][y])
 
 
 @kernel

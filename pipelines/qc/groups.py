@@ -63,11 +63,13 @@ def build_groups(
     family_ids: bool = True,
     duplicates: Pairs | None = None,
     measured: Pairs | None = None,
+    doubtful: Pairs | None = None,
     known: Pairs | None = None,
 ) -> Grouping:
     """Groups of `rows`. The other samples weigh nothing, but still connect their relatives.
 
-    `measured` are all the pairs that the genotypes show, or None if they cannot show any.
+    `measured` are all the pairs that the genotypes show, or None if they cannot show any. `doubtful` pairs may be
+    relatives or chance: they come last, and join only small groups.
     """
     links = _strongest_first([pedigree_links(samples), measured, known])
     labels = _population_labels(samples, links) if family_ids and measured is not None else ()
@@ -82,9 +84,12 @@ def build_groups(
     webs = join(groups, weights, links.first, links.second, len(rows))
     too_large = np.bincount(webs, weights)[webs] > max(_WHOLE_SHARE * len(rows), _SMALLEST_CAP)
 
+    weak = _strongest_first([doubtful])
+
     def with_pieces_of(share: float) -> Indices:
         pieces = join(groups, weights, links.first, links.second, max(int(share * len(rows)), _SMALLEST_CAP))
-        return np.unique(np.where(too_large, pieces, webs)[rows], return_inverse=True)[1]
+        joined = join(np.where(too_large, pieces, webs), weights, weak.first, weak.second, _SMALLEST_CAP)
+        return np.unique(joined[rows], return_inverse=True)[1]
 
     final, left = with_pieces_of(_PIECE_SHARE), links.among(rows, len(samples))
     cut = final[left.first] != final[left.second]

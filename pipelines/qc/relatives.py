@@ -1,17 +1,18 @@
 """The relatedness check: the protocol removes relatives, `safe` only duplicates."""
 
 from dataclasses import dataclass, replace
+from math import comb
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.data.cohort import Cohort, Samples
-from pipelines.data.matrix import Indices
+from pipelines.data.matrix import Indices, PackedMatrix
 from pipelines.qc.calls import has_map, is_autosomal
 from pipelines.qc.ledger import Ledger
 from pipelines.qc.settings import SampleQc
 from pipelines.runtime import Runtime
-from pipelines.stats.kinship import RelatedPairs, related_pairs, screened_pairs
+from pipelines.stats.kinship import KinshipNoise, RelatedPairs, related_pairs, screened_pairs
 from pipelines.stats.ld import prune
 from pipelines.stats.sample_stats import allele_frequencies, evenly_spaced, is_common
 
@@ -21,6 +22,9 @@ _FEWEST_VARIANTS = 200
 _NOISE = 4.0
 """Over the root of the number of variants, the kinship that unrelated pairs hardly ever reach."""
 _NEAR_DUPLICATE = 0.05
+_HARMLESS_LINKS = 0.02
+"""Per sample, the links by chance that leave groups small. They gather on the most heterozygous samples."""
+_MOSTLY_REAL = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +33,8 @@ class Relatives:
     """Numbered by row of the whole cohort."""
     duplicates: NDArray[np.bool_]
     """Which pairs are one person, or identical twins."""
+    doubtful: NDArray[np.bool_]
+    """Which pairs are no closer than many unrelated ones come by chance."""
 
 
 def pruned_columns(ledger: Ledger, settings: SampleQc) -> Indices:
@@ -66,7 +72,7 @@ def remove_relatives(ledger: Ledger, settings: SampleQc, runtime: Runtime) -> Re
         return None
     with runtime.timed("qc_kinship"):
         pairs = related_pairs(ledger.remaining.genotypes().take_columns(columns), "pi_hat", limit, runtime.part(0.5, 1))
-    relatives = Relatives(_renumbered(pairs, ledger.rows), pairs.pi_hat >= _DUPLICATE)
+    relatives = Relatives(_renumbered(pairs, ledger.rows), pairs.pi_hat >= _DUPLICATE, np.zeros(len(pairs), np.bool_))
     rule = f"one of each of {len(pairs):,} pairs with PI_HAT of {limit:g} or more on {len(columns):,} variants"
     # Ranked at the precision that PLINK prints, so that near ties fall as they do for its users.
     failing = _one_of_each(ledger.statistics["missing"][ledger.rows], pairs, pairs.pi_hat.round(4))
@@ -89,16 +95,20 @@ def remove_duplicates(ledger: Ledger, settings: SampleQc, runtime: Runtime) -> R
         if settings.related_pi_hat is None and related:
             related = max(related, _NOISE / len(columns) ** 0.5)
         lowest = min(related or 1, duplicate or 1)
-        pairs = screened_pairs(ledger.remaining.genotypes().take_columns(columns), lowest, runtime)
+        genotypes = ledger.remaining.genotypes().take_columns(columns)
+        pairs = screened_pairs(genotypes, lowest, runtime)
+        certain = _beyond_chance(genotypes, pairs, lowest) if settings.related_pi_hat is None and related else lowest
     level = duplicate or _DUPLICATE / 2
     same = pairs.kinship >= level
     # Real duplicates stand apart. On one short region, or among inbred lines, they are just the tail of the rest.
     near = int((pairs.kinship >= level - _NEAR_DUPLICATE).sum() - same.sum())
     blurred = settings.duplicate_pi_hat is None and near > max(same.sum(), len(ledger.rows) / 10, 5)
-    relatives = Relatives(_renumbered(pairs, ledger.rows), same & (not blurred))
+    relatives = Relatives(_renumbered(pairs, ledger.rows), same & (not blurred), (pairs.kinship < certain) & ~same)
     ledger.flag("duplicate", _members(pairs.take(relatives.duplicates), len(ledger.rows)))
-    ledger.flag("related", _members(pairs.take(~relatives.duplicates), len(ledger.rows)))
+    ledger.flag("related", _members(pairs.take(~relatives.duplicates & ~relatives.doubtful), len(ledger.rows)))
     found = f"{len(pairs):,} pairs have kinship of {lowest:.3g} or more on {len(columns):,} variants"
+    if relatives.doubtful.any():
+        found += f", but chance can explain the {relatives.doubtful.sum():,} below {certain:.3g}"
     if blurred or not duplicate:
         reason = "duplicates cannot be told from close relatives" if blurred else "duplicates are kept"
         ledger.skip("ibd", f"{reason}; {found}")
@@ -109,6 +119,19 @@ def remove_duplicates(ledger: Ledger, settings: SampleQc, runtime: Runtime) -> R
         faults = ledger.statistics["missing"][ledger.rows] + unlabelled
         ledger.remove("ibd", _one_of_each(faults, pairs.take(same), pairs.kinship[same]), rule, "duplicate_pi_hat")
     return relatives
+
+
+def _beyond_chance(genotypes: PackedMatrix, pairs: RelatedPairs, lowest: float) -> float:
+    """The kinship from which `pairs`, all those from `lowest` up, can be believed. Linked variants raise it."""
+    n_samples = genotypes.shape[0]
+    harmless, n_pairs = _HARMLESS_LINKS * n_samples, comb(n_samples, 2)
+    if len(pairs) <= harmless:
+        return lowest
+    noise = KinshipNoise.of(genotypes)
+    level = noise.level_reached_by(harmless / n_pairs)
+    # In a closed population the estimates are noisy too, but the weak links far outnumber those of chance.
+    mostly_real = (pairs.kinship < level).sum() > _MOSTLY_REAL * n_pairs * noise.share_reaching(lowest)
+    return lowest if mostly_real else max(level, lowest)
 
 
 def _common_columns(cohort: Cohort) -> Indices:

@@ -125,10 +125,13 @@ def inspect_samples(
         ledger.cohort = replace(cohort, matrix=nearest_calls(cohort.matrix))
         relatives = _run_checks(ledger, settings, runtime)
 
-    duplicates = measured = None
+    duplicates = measured = doubtful = None
     # The protocol leaves no related pair, and the samples that it removed could connect everyone else.
     if relatives is not None and not settings.to_the_letter:
-        duplicates, measured = relatives.pairs.take(relatives.duplicates).as_links(), relatives.pairs.as_links()
+        duplicates, measured, doubtful = (
+            relatives.pairs.take(which).as_links()
+            for which in (relatives.duplicates, ~relatives.doubtful, relatives.doubtful)
+        )
     with runtime.timed("qc_groups"):
         grouping = build_groups(
             cohort.samples,
@@ -137,6 +140,7 @@ def inspect_samples(
             family_ids=settings.family_ids,
             duplicates=duplicates,
             measured=measured,
+            doubtful=doubtful,
             known=known_relatives,
         )
     return Inspection(settings, ledger, columns, relatives, grouping)

@@ -3,10 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pipelines.data.cohort import FEMALE, MALE
+from pipelines.data.cohort import FEMALE, MALE, Samples
 from pipelines.data.features import Features
 from pipelines.data.matrix import DenseMatrix
 from pipelines.errors import InputError
+from pipelines.formats.load import read_dataset
 from pipelines.qc.samples import check_samples, inspect_samples
 from pipelines.qc.settings import SampleQc
 from pipelines.runtime import Runtime
@@ -175,3 +176,15 @@ def test_a_missing_position_counts_only_where_others_have_one(draw, cohort_of):
     for positions, kept in (([0, 1, 2, 3, 4], 4), ([0] * 5, 5)):
         features = Features.of(list("abcde"), chrom=["1"] * 5, pos=positions)
         assert len(inspect(replace(cohort, features=features)).columns) == kept
+
+
+def test_on_few_linked_variants_chance_makes_no_large_groups_and_families_stay_whole(simulate):
+    cohort = read_dataset(simulate(samples=1000, variants=3000, relatives=0.1).prefix).cohort
+    undeclared = replace(cohort, samples=Samples.of(cohort.samples.id.tolist()))
+    found = inspect(undeclared)
+    groups = found.grouping.groups
+    assert len(groups) == 1000 and len(found.relatives.pairs) > 1000
+    assert np.bincount(groups).max() <= 12 and not found.grouping.warnings()
+    assert all(len(set(groups[cohort.samples.family == family])) == 1 for family in set(cohort.samples.family))
+    assert 100 <= len(found.ledger.flags["related"]) < 200
+    assert not inspect(undeclared, related_pi_hat=0.185).relatives.doubtful.any()

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pipelines.data.matrix import PackedMatrix
 from pipelines.formats.load import read_dataset
 from pipelines.runtime import Runtime
-from pipelines.stats.kinship import SCREEN_VARIANTS, related_pairs, screened_pairs
+from pipelines.stats.kinship import SCREEN_VARIANTS, KinshipNoise, related_pairs, screened_pairs
 
 
 def plain_king(values):
@@ -63,3 +63,13 @@ def test_every_pair_agrees_with_plink(simulate, tmp_path, program, flags, suffix
     pairs = related_pairs(cohort.genotypes(), measure, -9, Runtime())
     names = map(frozenset, zip(cohort.samples.id[pairs.first], cohort.samples.id[pairs.second], strict=True))
     assert dict(zip(names, getattr(pairs, measure), strict=True)) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize(("variants", "ld_block"), [(1000, 1), (2000, 20)])
+def test_the_noise_model_predicts_how_many_unrelated_pairs_look_related(simulate, variants, ld_block):
+    genotypes = read_dataset(simulate(samples=500, variants=variants, ld_block=ld_block, x_fraction=0).prefix)
+    genotypes = genotypes.cohort.genotypes()
+    noise = KinshipNoise.of(genotypes)
+    level = noise.level_reached_by(0.005)
+    assert noise.share_reaching(level) == pytest.approx(0.005)
+    assert 0.002 < len(related_pairs(genotypes, "kinship", level, Runtime())) / (500 * 499 / 2) < 0.01
