@@ -1,21 +1,15 @@
 """The report of the artefact experiments."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from pipelines.artefacts import ALL, OTHER, OWN, Arm
 from pipelines.evaluation.metrics import metrics_with_intervals
-from pipelines.evaluation.threshold import roc_curve
 from pipelines.findings import Finding, Row
-from pipelines.report.page import Chart, charts_for, new_figure
+from pipelines.report.chart import COLOURS, Chart, Line
+from pipelines.report.curves import roc_chart, thinned_curve
 
 WINDOWS_TITLE, CHROMOSOMES_TITLE = "First, random and last variants", "Other chromosomes"
 _CAUSES = "a sequencing batch, ancestry or inbreeding"
-
-
-@dataclass(frozen=True)
-class _Curves:
-    arms: Sequence[Arm]
 
 
 def windows_section(arms: Sequence[Arm], size: int) -> Finding:
@@ -36,7 +30,7 @@ def windows_section(arms: Sequence[Arm], size: int) -> Finding:
         lines.append("No candidate beats chance on both the first and the last variants, as if the signal has a place.")
     if share > 0.5:
         lines.append("The windows overlap, so their agreement says little. Use a smaller window.")
-    return Finding(WINDOWS_TITLE, "\n".join(lines), table, _Curves(arms))
+    return Finding(WINDOWS_TITLE, "\n".join(lines), table, _roc_charts(arms))
 
 
 def chromosomes_section(arms: Sequence[Arm], trained: Sequence[str], tested: Sequence[str]) -> Finding:
@@ -57,7 +51,7 @@ def chromosomes_section(arms: Sequence[Arm], trained: Sequence[str], tested: Seq
         )
     else:
         lines.append("No candidate clearly beats chance on its own chromosomes, so the experiment shows nothing.")
-    return Finding(CHROMOSOMES_TITLE, "\n".join(lines), table, _Curves(arms))
+    return Finding(CHROMOSOMES_TITLE, "\n".join(lines), table, _roc_charts(arms))
 
 
 def _row(arm: Arm) -> Row:
@@ -87,17 +81,11 @@ def _beating_chance(table: Sequence[Row], condition: str) -> list[str]:
     ]
 
 
-@charts_for.register
-def _roc_charts(curves: _Curves) -> list[Chart]:
-    charts = []
-    for candidate in dict.fromkeys(arm.candidate for arm in curves.arms):
-        figure = new_figure(3.2, 3)
-        axes = figure.subplots()
-        axes.plot([0, 1], [0, 1], color="0.7", linestyle=":")
-        for arm in curves.arms:
-            if arm.candidate == candidate:
-                axes.plot(*roc_curve(arm.test.probabilities[:, 1], arm.test.labels == 1), label=arm.condition)
-        axes.set(xlabel="1 - specificity", ylabel="sensitivity")
-        axes.legend(loc="lower right")
-        charts.append(Chart(f"{candidate}: ROC curves on test rows", figure))
-    return charts
+def _roc_charts(arms: Sequence[Arm]) -> list[Chart]:
+    colours = dict(zip(dict.fromkeys(arm.condition for arm in arms), COLOURS, strict=False))
+    lines: dict[str, list[Line]] = {}
+    for arm in arms:
+        lines.setdefault(arm.candidate, []).append(
+            Line(*thinned_curve(arm.test, 1), colours[arm.condition], arm.condition)
+        )
+    return [roc_chart(f"{candidate}: ROC curves on test rows", own, 280) for candidate, own in lines.items()]

@@ -1,29 +1,33 @@
 """The report of an audit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+import numpy as np
 
 from pipelines.audit.reading import CHECKS, SCHEMES, Figures, check_rows
 from pipelines.findings import Finding, Row
-from pipelines.report.page import Chart, charts_for, new_figure
+from pipelines.report.chart import (
+    BLUE,
+    GREY,
+    RED,
+    Area,
+    Axis,
+    Chart,
+    Dots,
+    Guide,
+    Plot,
+    histogram,
+    interval_plot,
+    rows_named,
+)
 
-_RUNS = ("honest", "leaky", "permuted", "permuted_leaky")
-_HONEST, _LEAKY, _OTHER = "#1f6fb2", "#c8372d", "#6b7480"
+_RUN_AUCS = ("honest_auc", "leaky_auc", "permuted_auc", "permuted_leaky_auc")
+_AUC_AXIS = Axis("test AUC", guides=[Guide(0.5)])
 _PAIRS_TEXT = (
     "Pairs among the labelled samples, by source of the evidence; a pair can be in several rows. "
     "Our split comes after the sample checks, which remove one of each pair of duplicates. "
     "On few or linked variants, unrelated pairs can look like distant relatives."
 )
-
-
-@dataclass(frozen=True)
-class _Checks:
-    figures: Figures
-
-
-@dataclass(frozen=True)
-class _Candidates:
-    figures: Figures
 
 
 def audit_sections(figures: Figures, notes: Sequence[str], findings: Sequence[Finding]) -> list[Finding]:
@@ -34,14 +38,14 @@ def audit_sections(figures: Figures, notes: Sequence[str], findings: Sequence[Fi
             "Checks",
             "\n".join(["AUC on test rows. LEAKY figures come from choosing features on all rows first.", *skipped]),
             check_rows(figures),
-            _Checks(figures),
+            _check_charts(figures),
         ),
         Finding(
             "Candidates",
             "Honest and LEAKY figures share their test rows. Permuted ones are of the first permutation. "
             "An empty cell means that the candidate was not fitted in every fold, as when it selected nothing.",
             _candidate_rows(figures),
-            _Candidates(figures),
+            [_candidate_chart(figures["candidates"])] if figures["candidates"] else None,
         ),
         Finding(
             "Relatives across partitions",
@@ -59,7 +63,7 @@ def _candidate_rows(figures: Figures) -> list[Row]:
             "candidate": row["name"],
             "features": row["honest_features"],
             "features, LEAKY": row["leaky_features"],
-            **{CHECKS[key]: _rounded(row[key]) for key in (f"{run}_auc" for run in _RUNS)},
+            **{CHECKS[key]: _rounded(row[key]) for key in _RUN_AUCS},
         }
         for row in figures["candidates"]
     ]
@@ -82,43 +86,29 @@ def _relative_rows(figures: Figures) -> list[Row]:
 
 
 def _colour(key: str) -> str:
-    return _LEAKY if "leaky" in key else _HONEST if key.startswith(("honest", "permuted")) else _OTHER
+    return RED if "leaky" in key else BLUE if key.startswith(("honest", "permuted")) else GREY
 
 
-@charts_for.register
-def _check_charts(checks: _Checks) -> list[Chart]:
-    figures = checks.figures
-    keys = [key for key in CHECKS if figures[key] is not None]
-    figure = new_figure(5.6, 0.8 + 0.3 * len(keys))
-    axes = figure.subplots()
-    axes.axvline(0.5, color="0.7", linestyle=":")
-    for place, key in enumerate(keys):
-        axes.plot(figures["intervals"][key], [place, place], color=_colour(key))
-        axes.plot(figures[key], place, "o", color=_colour(key))
-    axes.set_yticks(range(len(keys)), [CHECKS[key] for key in keys])
-    axes.set(xlabel="test AUC", ylim=(len(keys) - 0.5, -0.5))
-    charts = [Chart("Each check, with its 95% interval", figure)]
+def _check_charts(figures: Figures) -> list[Chart]:
+    rows = {
+        label: (figures[key], figures["intervals"][key], _colour(key))
+        for key, label in CHECKS.items()
+        if figures[key] is not None
+    }
+    charts = [Chart("Each check, with its 95% interval", [interval_plot(rows, _AUC_AXIS)])]
     if figures["permutation_p"] is not None:
-        figure = new_figure(4.2, 2.8)
-        axes = figure.subplots()
-        axes.hist(figures["permutations"]["aucs"], bins="auto", color=_OTHER)
-        axes.axvline(figures["honest_auc"], color=_HONEST)
-        axes.set(xlabel="test AUC", ylabel="permutations")
-        charts.append(Chart("The honest AUC (line) among those of permuted labels", figure))
+        counts, edges = np.histogram(figures["permutations"]["aucs"], "auto")
+        across = Axis("test AUC", guides=[Guide(figures["honest_auc"], colour=BLUE, dashes="none")])
+        plot = Plot([Area(*histogram(edges, counts), GREY)], across, Axis("permutations", start=0), height=240)
+        charts.append(Chart("The honest AUC (line) among those of permuted labels", [plot]))
     return charts
 
 
-@charts_for.register
-def _candidate_charts(candidates: _Candidates) -> list[Chart]:
-    rows = candidates.figures["candidates"]
-    figure = new_figure(7, 1.4 + 0.28 * len(rows))
-    axes = figure.subplots()
-    axes.axvline(0.5, color="0.7", linestyle=":")
-    for key in (f"{run}_auc" for run in _RUNS):
-        aucs = [float("nan") if row[key] is None else row[key] for row in rows]
-        fill = "none" if key.startswith("permuted") else _colour(key)
-        axes.plot(aucs, range(len(rows)), "o", color=_colour(key), markerfacecolor=fill, label=CHECKS[key])
-    axes.set_yticks(range(len(rows)), [row["name"] for row in rows])
-    axes.set(xlabel="test AUC", ylim=(len(rows) - 0.5, -0.5))
-    figure.legend(loc="outside upper center", ncols=4)
-    return [Chart("Each candidate in the honest and in the leaky order", figure)]
+def _candidate_chart(rows: Sequence[Figures]) -> Chart:
+    marks = [
+        Dots(aucs, range(len(rows)), _colour(key), CHECKS[key], size=10, hollow=key.startswith("permuted"))
+        for key in _RUN_AUCS
+        for aucs in [np.array([row[key] for row in rows], float)]
+    ]
+    plot = Plot(marks, _AUC_AXIS, rows_named([row["name"] for row in rows]), 520, 32 * len(rows))
+    return Chart("Each candidate in the honest and in the leaky order", [plot])

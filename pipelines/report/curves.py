@@ -1,22 +1,20 @@
 """A study's ROC curves and learning curves."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
 from pipelines.evaluation.metrics import Scored
 from pipelines.evaluation.threshold import roc_curve
 from pipelines.fitted.form import Values
-from pipelines.report.page import Chart, charts_for, new_figure
-from pipelines.study import CHOSEN_PER_FOLD, Study
+from pipelines.report.chart import BLUE, COLOURS, GREY, ORANGE, PALE, Axis, Chart, Guide, Line, Plot, charts_for
+from pipelines.study import CHOSEN_PER_FOLD, Study, Trial
 
 ROW_NAMES = {"test": "test rows", "validation": "validation rows", "inner": "inner folds"}
 _MOST_POINTS = 600
-_COLOURS = ("C0", "C1", "C2", "C3", "C4", "C5", "C6", "C8", "C9")
-_BASELINE_DASHES = ((4, 2), (1, 1), (4, 1, 1, 1), (8, 2))
+_BASELINE_DASHES = ("7 3", "2 2", "7 2 2 2", "14 4")
 
 
 @dataclass(frozen=True)
@@ -33,43 +31,39 @@ class LearningCurves:
 @charts_for.register
 def _roc_charts(curves: RocCurves) -> list[Chart]:
     study, rows = curves.study, ROW_NAMES[curves.partition]
-    figure = new_figure(6, 3.8)
-    axes = figure.subplots()
-    axes.plot([0, 1], [0, 1], color="0.85", linewidth=1)
-    axes.set(xlabel="1 - specificity", ylabel="sensitivity")
     if study.subjects.binary:
-        caption, lines = f"ROC curves on {rows}", _candidate_lines(axes, study, curves.partition)
-    else:
-        caption = f"{study.best}: ROC curve of each class against the rest, on {rows}"
-        scored = study.scored(study.trials[study.best], curves.partition)
-        lines = {
-            f" {study.subjects.classes[label]}": axes.plot(*_thinned_curve(scored, label))[0]
-            for label in scored.judged_classes
-        }
-    figure.legend(lines.values(), lines, loc="outside right center")
-    return [Chart(caption, figure)]
+        return [roc_chart(f"ROC curves on {rows}", _candidate_lines(study, curves.partition))]
+    scored = study.scored(study.trials[study.best], curves.partition)
+    lines = [
+        Line(*thinned_curve(scored, label), colour, study.subjects.classes[label])
+        for label, colour in zip(scored.judged_classes, cycle(COLOURS))
+    ]
+    return [roc_chart(f"{study.best}: ROC curve of each class against the rest, on {rows}", lines)]
 
 
-def _candidate_lines(axes: Axes, study: Study, partition: str) -> dict[str, Line2D]:
-    """By their names in the legend. Candidates beyond the last colour share one entry."""
-    colours, dashes, lines = iter(_COLOURS), cycle(_BASELINE_DASHES), {}
-    for name in dict.fromkeys([study.best, *study.trials]):
+def roc_chart(caption: str, lines: Sequence[Line], size: int = 380) -> Chart:
+    chance = Line([0, 1], [0, 1], PALE, width=1)
+    return Chart(caption, [Plot([chance, *lines], Axis("1 - specificity"), Axis("sensitivity"), size, size)])
+
+
+def _candidate_lines(study: Study, partition: str) -> list[Line]:
+    """The best lies on top. Candidates beyond the last colour lie at the bottom, and share one name."""
+    colours, dashes, lines = iter(COLOURS), cycle(_BASELINE_DASHES), []
+    for name in sorted(study.trials, key=lambda name: name == study.best):
         trials = study.trials[name]
-        (line,) = axes.plot(*_thinned_curve(study.scored(trials, partition), 1), linewidth=1.1)
+        curve = thinned_curve(study.scored(trials, partition), 1)
         if name == study.best:
-            line.set(color="black", linewidth=2, zorder=3)
+            lines.append(Line(*curve, "black", name, width=3))
         elif trials[0].baseline:
-            line.set(color="0.4", dashes=next(dashes))
+            lines.append(Line(*curve, GREY, name, dashes=next(dashes)))
         elif colour := next(colours, None):
-            line.set(color=colour)
+            lines.append(Line(*curve, colour, name))
         else:
-            line.set(color="0.82", zorder=1)
-            name = "others"
-        lines[name] = line
+            lines.insert(0, Line(*curve, PALE, "others"))
     return lines
 
 
-def _thinned_curve(scored: Scored, label: int) -> tuple[Values, Values]:
+def thinned_curve(scored: Scored, label: int) -> tuple[Values, Values]:
     false, true = roc_curve(scored.probabilities[:, label], scored.labels == label)
     step = np.floor((false + true) * _MOST_POINTS / 2)
     # Both ends of each short stretch, so that corners stay.
@@ -79,22 +73,21 @@ def _thinned_curve(scored: Scored, label: int) -> tuple[Values, Values]:
 
 @charts_for.register
 def _learning_charts(curves: LearningCurves) -> list[Chart]:
-    charts = []
-    for name, trials in curves.study.trials.items():
-        if name == CHOSEN_PER_FOLD or not trials[0].history:
-            continue
-        figure = new_figure(4.9, 2.2)
-        for axes, metric in zip(figure.subplots(1, 2), ("logloss", "auc"), strict=True):
-            for trial in trials:
-                epochs = np.array([row["epoch"] for row in trial.history], float)
-                for partition, colour in (("training", "C0"), ("validation", "C1")):
-                    values = np.array([row.get(f"{partition}_{metric}") for row in trial.history], float)
-                    axes.plot(
-                        epochs, values, color=colour, linewidth=1, label=partition if trial is trials[0] else None
-                    )
-                losses = np.array([row["validation_logloss"] for row in trial.history], float)
-                axes.axvline(epochs[np.nanargmin(losses)], color="0.6", linestyle=":", linewidth=1)
-            axes.set(xlabel="epoch", ylabel=metric)
-        axes.legend()
-        charts.append(Chart(f"{name}: logloss and AUC by epoch", figure))
-    return charts
+    return [
+        Chart(f"{name}: logloss and AUC by epoch", [_by_epoch(trials, metric) for metric in ("logloss", "auc")])
+        for name, trials in curves.study.trials.items()
+        if name != CHOSEN_PER_FOLD and trials[0].history
+    ]
+
+
+def _by_epoch(trials: Sequence[Trial], metric: str) -> Plot:
+    def column(trial: Trial, name: str) -> Values:
+        return np.array([row.get(name) for row in trial.history], float)
+
+    lines = [
+        Line(column(trial, "epoch"), column(trial, f"{partition}_{metric}"), colour, partition, width=1.4)
+        for trial in trials
+        for partition, colour in (("training", BLUE), ("validation", ORANGE))
+    ]
+    best = [Guide(column(trial, "epoch")[np.nanargmin(column(trial, "validation_logloss"))]) for trial in trials]
+    return Plot(lines, Axis("epoch", guides=best), Axis(metric), 165, 170)

@@ -1,6 +1,7 @@
 """What drives a study's model: the table, the findings and their charts."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -11,24 +12,26 @@ from pipelines.data.importance import Importance
 from pipelines.explain.importance import FAR, LEAST_R2, NEAR, measure_importance
 from pipelines.explain.tables import importance_table, locus_rows, write_table
 from pipelines.findings import Finding, Row
-from pipelines.report.page import Chart, charts_for, new_figure
+from pipelines.report.chart import (
+    CHROMOSOME_COLOURS,
+    COLOURS,
+    Area,
+    Axis,
+    Chart,
+    Dots,
+    Line,
+    Notes,
+    Plot,
+    boxes,
+    rows_named,
+    segments,
+)
+from pipelines.report.svg import shortened
 from pipelines.study import Study
 
 _INPUTS_SHOWN, _LOCI_SHOWN, _LOCI_NAMED = 20, 10, 3
 _COLOURS = {"raises": "#b5482f", "lowers": "#27537f", "mixed": "#8a8f98"}
-_OF_CHROMOSOMES = "#27537f", "#7fa8cc"
 _AXIS = "importance (log-odds)"
-
-
-@dataclass(frozen=True)
-class _Ranking:
-    rows: list[Row]
-
-
-@dataclass(frozen=True)
-class _AlongTheGenome:
-    features: Features
-    importance: Importance
 
 
 def explain_study(study: Study, table_path: Path) -> Study:
@@ -56,7 +59,7 @@ def _inputs_finding(table: pa.Table, importance: Importance) -> Finding:
         "'mixed' depends on other inputs, or is not monotone. importance.tsv lists every input.\n"
         "This describes the model, and is no evidence of cause: a model that predicts nothing still has a first row."
     )
-    return Finding("What drives the model", text, rows, _Ranking(rows))
+    return Finding("What drives the model", text, rows, [_ranking_chart(rows)])
 
 
 def _loci_finding(loci: list[Row], features: Features, importance: Importance) -> Finding:
@@ -67,27 +70,20 @@ def _loci_finding(loci: list[Row], features: Features, importance: Importance) -
         f"of a lead, or within {FAR // 10**6} Mb and at r\N{SUPERSCRIPT TWO} above {LEAST_R2}. "
         "Such sets are one locus where they overlap."
     )
-    return Finding("Loci", text, loci, _AlongTheGenome(features, importance))
+    return Finding("Loci", text, loci, [_genome_chart(features, importance)])
 
 
-@charts_for.register
-def _ranking_charts(ranking: _Ranking) -> list[Chart]:
-    figure = new_figure(5.6, 1 + 0.18 * len(ranking.rows))
-    axes = figure.subplots()
-    directions = np.array([str(row["direction"]) for row in ranking.rows])
-    sizes = np.array([row["importance"] for row in ranking.rows], float)
-    for direction in dict.fromkeys(directions):
-        places = np.flatnonzero(directions == direction)
-        axes.barh(places, sizes[places], color=_COLOURS.get(direction), label=direction[:40])
-    axes.set_yticks(range(len(sizes)), [str(row["id"])[:30] for row in ranking.rows])
-    axes.set(xlabel=_AXIS, ylim=(len(sizes) - 0.4, -0.6))
-    axes.legend(loc="lower right")
-    return [Chart("The most important inputs", figure)]
+def _ranking_chart(rows: list[Row]) -> Chart:
+    directions = np.array([str(row["direction"]) for row in rows])
+    sizes, bars = np.array([row["importance"] for row in rows], float), []
+    for direction, colour in zip(dict.fromkeys(directions), cycle(COLOURS)):
+        y = np.flatnonzero(directions == direction)
+        bars.append(Area(*boxes(0, y - 0.4, sizes[y], y + 0.4), _COLOURS.get(direction, colour), direction))
+    plot = Plot(bars, Axis(_AXIS, start=0), rows_named([str(row["id"]) for row in rows]), 520, 22 * len(rows))
+    return Chart("The most important inputs", [plot])
 
 
-@charts_for.register
-def _genome_charts(genome: _AlongTheGenome) -> list[Chart]:
-    features, importance = genome.features, genome.importance
+def _genome_chart(features: Features, importance: Importance) -> Chart:
     placed = np.flatnonzero((features.inheritance != Inheritance.UNPLACED) & (features.positions > 0))
     present, rank = np.unique(features.chromosomes[placed], return_inverse=True)
     megabases, spans = features.positions[placed] / 1e6, np.zeros(len(present))
@@ -96,20 +92,19 @@ def _genome_charts(genome: _AlongTheGenome) -> list[Chart]:
     starts = np.cumsum(spans) - spans
     x, sizes, loci = starts[rank] + megabases, importance.sizes[placed], importance.loci[placed]
 
-    figure = new_figure(9, 2.8)
-    axes = figure.subplots()
-    for side, colour in enumerate(_OF_CHROMOSOMES):
-        shown = rank % 2 == side
-        axes.plot(x[shown], sizes[shown], ".", color=colour, markersize=3, label=None if side else "variant")
-    leads = [np.where(loci == number, sizes, -1).argmax() for number in range(len(importance.locus_sizes))]
-    axes.plot(x[leads], importance.locus_sizes, "_", color=_COLOURS["raises"], markersize=7, label="locus")
-    for lead, size in zip(leads[:_LOCI_NAMED], importance.locus_sizes, strict=False):
-        name = f" {features.chromosome_names[present[rank[lead]]][:20]}:{megabases[lead]:.1f} Mb"
-        axes.annotate(name, (x[lead], size), (4, 0), textcoords="offset points", fontsize=8, va="center")
-    names = [features.chromosome_names[index][:20] for index in present]
-    if len(present) > 1:
-        wide = np.flatnonzero(spans > spans.sum() / 100)
-        axes.set_xticks((starts + spans / 2)[wide], [names[index] for index in wide])
-    axes.set(xlabel="Chromosome" if len(present) > 1 else f"Mb on chromosome {names[0]}", ylabel=_AXIS, ylim=(0, None))
-    figure.legend(loc="outside upper right", ncols=2)
-    return [Chart("Importance along the genome", figure)]
+    names = [shortened(features.chromosome_names[index], 20) for index in present]
+    leads = np.array([np.where(loci == number, sizes, -1).argmax() for number in range(len(importance.locus_sizes))])
+    reach, heights, first = spans.sum() / 200, importance.locus_sizes, leads[:_LOCI_NAMED]
+    texts = [f"{names[rank[lead]]}:{megabases[lead]:.1f} Mb" for lead in first]
+    marks = [
+        *(
+            Dots(x[rank % 2 == side], sizes[rank % 2 == side], colour, "" if side else "variant", size=4)
+            for side, colour in enumerate(CHROMOSOME_COLOURS)
+        ),
+        Line(*segments(x[leads] - reach, heights, x[leads] + reach, heights), _COLOURS["raises"], "locus"),
+        Notes(x[first] + 2 * reach, heights[: len(first)], "black", texts=texts, anchor="start"),
+    ]
+    across = Axis("Chromosome", start=0, end=spans.sum(), ticks=list(zip(starts + spans / 2, names, strict=True)))
+    if len(present) == 1:
+        across = Axis(f"Mb on chromosome {names[0]}")
+    return Chart("Importance along the genome", [Plot(marks, across, Axis(_AXIS, start=0), 900, 240)])

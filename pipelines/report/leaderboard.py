@@ -1,22 +1,16 @@
 """The opening of a training report: the verdict, the leaderboard and the paired tests."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from pipelines.evaluation.metrics import call_figures
 from pipelines.findings import Finding, Row
+from pipelines.report.chart import BLUE, GREY, Axis, Chart, Guide, interval_plot
 from pipelines.report.curves import ROW_NAMES, RocCurves
-from pipelines.report.page import Chart, charts_for, new_figure
 from pipelines.study import CHOSEN_PER_FOLD, Study
 from pipelines.summary import marked_name, plain, ranked_models, ranking_rows, with_interval
 
 Metrics = Mapping[str, Any]
-
-
-@dataclass(frozen=True)
-class _Gains:
-    comparisons: list[Metrics]
 
 
 def verdict_section(study: Study, metrics: Metrics) -> Finding:
@@ -112,19 +106,13 @@ def comparison_section(study: Study, metrics: Metrics) -> Finding:
         }
         for row in comparisons
     ]
-    return Finding("Against the baselines", text, table, _Gains(comparisons))
+    return Finding("Against the baselines", text, table, [_gain_chart(comparisons)])
 
 
-@charts_for.register
-def _gain_charts(gains: _Gains) -> list[Chart]:
-    figure = new_figure(5.2, 0.7 + 0.28 * len(gains.comparisons))
-    axes = figure.subplots()
-    axes.axvline(0, color="0.7", linestyle=":")
-    for place, row in enumerate(gains.comparisons):
-        colour = "C0" if row["interval"][0] > 0 else "0.5"
-        axes.plot(row["interval"], [place, place], color=colour)
-        axes.plot(row["difference"], place, "o", color=colour)
-    names = [row["name"] for row in gains.comparisons]
-    axes.set_yticks(range(len(names)), names)
-    axes.set(xlabel="gain in AUC", ylim=(len(names) - 0.5, -0.5))
-    return [Chart("Gains with 95% intervals. A gain that the test rows do not show is grey", figure)]
+def _gain_chart(comparisons: list[Metrics]) -> Chart:
+    rows = {
+        row["name"]: (row["difference"], row["interval"], BLUE if row["interval"][0] > 0 else GREY)
+        for row in comparisons
+    }
+    plot = interval_plot(rows, Axis("gain in AUC", guides=[Guide(0)]))
+    return Chart("Gains with 95% intervals. A gain that the test rows do not show is grey", [plot])

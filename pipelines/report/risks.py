@@ -1,33 +1,36 @@
 """What the best model's risks are worth: calibration, deciles, a population's prevalence, and subgroups."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import NullFormatter
+from numpy.typing import ArrayLike
 
 from pipelines.evaluation.auc_tests import FEWEST_OF_A_CLASS
 from pipelines.evaluation.metrics import Scored
 from pipelines.evaluation.subgroups import SMALLEST_SUBGROUP
 from pipelines.findings import Finding
-from pipelines.report.page import Chart, charts_for, new_figure
+from pipelines.report.chart import (
+    BLUE,
+    DOTTED,
+    GREY,
+    ORANGE,
+    Area,
+    Axis,
+    Chart,
+    Dots,
+    Guide,
+    Line,
+    Mark,
+    Plot,
+    columns_named,
+    histogram,
+    segments,
+)
 from pipelines.study import Study
 from pipelines.summary import with_interval
 
 Metrics = Mapping[str, Any]
-
-
-@dataclass(frozen=True)
-class _CalibrationCurve:
-    points: Sequence[Metrics]
-    test: Scored
-
-
-@dataclass(frozen=True)
-class _Deciles:
-    bins: Sequence[Metrics]
 
 
 def risk_sections(study: Study, metrics: Metrics) -> list[Finding]:
@@ -61,7 +64,7 @@ def _calibration_section(study: Study, calibration: Metrics) -> Finding:
         "observed": calibration["observed"],
     }
     test = study.scored(study.trials[study.best], "test")
-    return Finding("Calibration", text, [row], _CalibrationCurve(calibration["curve"], test))
+    return Finding("Calibration", text, [row], [_calibration_chart(calibration["curve"], test)])
 
 
 def _decile_section(bins: Sequence[Metrics]) -> Finding:
@@ -78,7 +81,7 @@ def _decile_section(bins: Sequence[Metrics]) -> Finding:
         }
         for row in bins
     ]
-    return Finding("Odds ratios by risk decile", text, table, _Deciles(bins))
+    return Finding("Odds ratios by risk decile", text, table, [_decile_chart(bins)] if bins else None)
 
 
 def _span(row: Metrics) -> str:
@@ -124,42 +127,32 @@ def _subgroup_section(rows: Sequence[Metrics]) -> Finding:
     return Finding("Subgroups", text, table)
 
 
-def _error_bars(axes: Axes, places: Sequence[float], values: Sequence[float], intervals: Sequence[Any]) -> None:
-    axes.vlines(places, *np.transpose(intervals), color="C0", linewidth=1)
-    axes.plot(places, values, "o", color="C0", markersize=4)
+def _error_bars(x: ArrayLike, y: ArrayLike, intervals: ArrayLike) -> list[Mark]:
+    low, high = np.transpose(intervals)
+    return [Line(*segments(x, low, x, high), width=1.5), Dots(x, y)]
 
 
-@charts_for.register
-def _calibration_charts(curve: _CalibrationCurve) -> list[Chart]:
-    binary = curve.test.probabilities.shape[1] == 2
-    figure = new_figure(8 if binary else 4, 3.4)
-    axes, *beside = figure.subplots(1, 2 if binary else 1, squeeze=False)[0]
-    axes.plot([0, 1], [0, 1], color="0.7", linestyle=":")
-    _error_bars(axes, *([point[name] for point in curve.points] for name in ("mean_risk", "observed", "interval")))
-    axes.set(xlabel="mean predicted probability", ylabel="observed share")
+def _calibration_chart(points: Sequence[Metrics], test: Scored) -> Chart:
+    bars = _error_bars(*([point[name] for point in points] for name in ("mean_risk", "observed", "interval")))
+    ideal = Line([0, 1], [0, 1], GREY, width=1, dashes=DOTTED)
+    curve = Plot([ideal, *bars], Axis("mean predicted probability"), Axis("observed share"))
     caption = "Calibration curve, with 95% intervals"
-    for spread in beside:
-        risk, labels = curve.test.probabilities[:, 1], curve.test.labels
-        edges = np.histogram_bin_edges(risk, 25, (0, max(risk.max(), 1e-6)))
-        for label, name in enumerate(("controls", "cases")):
-            counts, _ = np.histogram(risk[labels == label], edges)
-            spread.stairs(counts / max(1, counts.sum()), edges, fill=True, alpha=0.5, label=name)
-        spread.set(xlabel="risk", ylabel="share of the class")
-        spread.legend()
-        caption += ", and the distribution of the risks"
-    return [Chart(caption, figure)]
+    if test.probabilities.shape[1] > 2:
+        return Chart(caption, [curve])
+    risk, areas = test.probabilities[:, 1], []
+    edges = np.linspace(0, max(risk.max(), 1e-6), 26)
+    for label, (name, colour) in enumerate({"controls": BLUE, "cases": ORANGE}.items()):
+        counts, _ = np.histogram(risk[test.labels == label], edges)
+        areas.append(Area(*histogram(edges, counts / max(1, counts.sum())), colour, name, opacity=0.5))
+    spread = Plot(areas, Axis("risk"), Axis("share of the class", start=0))
+    return Chart(f"{caption}, and the distribution of the risks", [curve, spread])
 
 
-@charts_for.register
-def _decile_charts(deciles: _Deciles) -> list[Chart]:
-    figure = new_figure(5.6, 2.8)
-    axes = figure.subplots()
-    axes.axhline(1, color="0.7", linestyle=":")
-    places = range(len(deciles.bins))
-    intervals = [row["intervals"]["odds_ratio"] or [1, 1] for row in deciles.bins]
-    _error_bars(axes, places, [row["odds_ratio"] for row in deciles.bins], intervals)
-    axes.set(yscale="log", xlabel="risk percentiles", ylabel="odds ratio")
-    axes.set_xticks(places, [_span(row) for row in deciles.bins])
-    axes.yaxis.set_major_formatter("{x:g}")
-    axes.yaxis.set_minor_formatter(NullFormatter())
-    return [Chart("Odds ratios to the lowest bin, with 95% intervals", figure)]
+def _decile_chart(bins: Sequence[Metrics]) -> Chart:
+    intervals = np.log10([row["intervals"]["odds_ratio"] or [1, 1] for row in bins])
+    bars = _error_bars(range(len(bins)), np.log10([row["odds_ratio"] for row in bins]), intervals)
+    factors = (1, 2, 5) if np.ptp(intervals) < 3 else (1,)
+    ratios = [factor * 10.0**power for power in range(-9, 10) for factor in factors]
+    up = Axis("odds ratio", ticks=[(np.log10(ratio), f"{ratio:g}") for ratio in ratios], guides=[Guide(0)])
+    plot = Plot(bars, columns_named([_span(row) for row in bins], "risk percentiles"), up, 560, 260)
+    return Chart("Odds ratios to the lowest bin, with 95% intervals", [plot])

@@ -1,7 +1,6 @@
-"""The plots of quality control. They are made without matplotlib, which would be a quarter of a small job."""
+"""The plots of quality control."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -9,20 +8,33 @@ from pipelines.data.cohort import FEMALE, MALE
 from pipelines.qc.ledger import Ledger
 from pipelines.qc.relatives import Relatives
 from pipelines.qc.samples import Inspection
-from pipelines.report.html import Picture
-from pipelines.report.scatter import GUIDE_COLOUR, Floats, Guide, Scatter, Series, as_picture, round_ticks
+from pipelines.report.chart import (
+    BLUE,
+    DASHED,
+    GREY,
+    ORANGE,
+    RED,
+    Area,
+    Axis,
+    Chart,
+    Dots,
+    Guide,
+    Plot,
+    charts_for,
+    histogram,
+)
+from pipelines.report.svg import round_ticks
 
-_WIDTH = 460
-_BLUE, _ORANGE, _GREY = "#27537f", "#e08a1e", "#737373"
 _DEGREES = {"duplicate": 0.354, "first degree": 0.177, "second degree": 0.0884}
-_SEXES = (FEMALE, "female", _BLUE), (MALE, "male", _ORANGE), (0, "not recorded", _GREY)
+_SEXES = (FEMALE, "female", BLUE), (MALE, "male", ORANGE), (0, "not recorded", GREY)
 
 
-def plots_of(inspection: Inspection) -> list[Picture]:
-    return [as_picture(plot) for plot in _plots(inspection)]
+@charts_for.register
+def plots_of(inspection: Inspection) -> list[Chart]:
+    return list(_charts(inspection))
 
 
-def _plots(inspection: Inspection) -> Iterator[Scatter]:
+def _charts(inspection: Inspection) -> Iterator[Chart]:
     ledger = inspection.ledger
     if "missing" in ledger.statistics:
         labels = {"missing": "share of calls missing", "heterozygosity": "heterozygosity"}
@@ -35,60 +47,40 @@ def _plots(inspection: Inspection) -> Iterator[Scatter]:
         yield _statistics("Ancestry components", ledger, {"pc1": "PC1", "pc2": "PC2"}, "pca")
 
 
-def _statistics(caption: str, ledger: Ledger, labels: dict[str, str], *steps: str) -> Scatter:
+def _statistics(caption: str, ledger: Ledger, labels: dict[str, str], *steps: str) -> Chart:
     """Two statistics with their cut-offs, and in colour the samples that `steps` removed."""
     x, y = (ledger.statistics[name] for name in labels)
     removals = [check for check in ledger.checks if check.step in steps and len(check.removed)]
-    series = [
-        Series(colour, x[check.removed], y[check.removed], f"removed: {check.step} ({len(check.removed):,})")
-        for check, colour in zip(removals, (GUIDE_COLOUR, _ORANGE), strict=False)
+    removed = [
+        Dots(x[check.removed], y[check.removed], colour, f"removed: {check.step} ({len(check.removed):,})", size=4)
+        for check, colour in zip(removals, (RED, ORANGE), strict=False)
     ]
-    across, up = labels
-    cuts = ledger.limits[across], dict.fromkeys(ledger.limits[up], "")
-    return _framed(caption, [Series(_GREY, x, y), *series], (labels[across], labels[up]), *cuts)
+    across, up = (Axis(label, guides=_cut_offs(ledger.limits[name])) for name, label in labels.items())
+    return Chart(caption, [Plot([Dots(x, y, GREY, size=4), *removed], across, up)])
 
 
-def _related_pairs(relatives: Relatives) -> Scatter:
+def _related_pairs(relatives: Relatives) -> Chart:
     pairs = relatives.pairs
-    return _framed(
-        f"The {len(pairs):,} related pairs. Parents and children lie at the left edge",
-        [Series(_BLUE, np.asarray(pairs.ibs0, float), np.asarray(pairs.kinship, float))],
-        ("share of opposite homozygotes (IBS0)", "KING-robust kinship"),
-        (),
-        {lowest: degree for degree, lowest in _DEGREES.items()},
-    )
+    up = Axis("KING-robust kinship", guides=[Guide(lowest, degree, RED, DASHED) for degree, lowest in _DEGREES.items()])
+    dots = Dots(np.asarray(pairs.ibs0, float), np.asarray(pairs.kinship, float), size=4)
+    plot = Plot([dots], Axis("share of opposite homozygotes (IBS0)"), up)
+    return Chart(f"The {len(pairs):,} related pairs. Parents and children lie at the left edge", [plot])
 
 
-def _sex_histogram(ledger: Ledger) -> Scatter:
+def _sex_histogram(ledger: Ledger) -> Chart:
     f = ledger.statistics["sex_f"]
     edges = np.linspace(np.nanmin(f, initial=0) - 0.02, 1.02, 61)
-    series = []
-    for sex, name, colour in _SEXES:
-        if len(values := f[(ledger.cohort.samples.sex == sex) & ~np.isnan(f)]):
-            # The square root keeps one mislabelled sample visible beside thousands.
-            heights = np.sqrt(np.histogram(values, edges)[0])
-            series.append(Series(colour, edges.repeat(2), np.pad(heights.repeat(2), 1), name, filled=True))
-    plot = _framed("X-chromosome F by recorded sex", series, ("F", "samples"), ledger.limits["sex_f"], {})
-    roots = [root for root, _ in round_ticks(plot.limits[1]) if root.is_integer()]
-    return replace(plot, y_ticks=[(root, f"{root**2:.0f}") for root in roots])
-
-
-def _framed(
-    caption: str, series: Sequence[Series], labels: tuple[str, str], x_cuts: Sequence[float], y_cuts: dict[float, str]
-) -> Scatter:
-    """With axes that hold every point and cut-off."""
-    left, right = _span([*(it.x for it in series), np.array(x_cuts)])
-    bottom, top = _span([*(it.y for it in series), np.array(list(y_cuts))])
-    guides = [
-        *(Guide((cut, bottom), (cut, top)) for cut in x_cuts if np.isfinite(cut)),
-        *(Guide((left, cut), (right, cut), name) for cut, name in y_cuts.items() if np.isfinite(cut)),
+    # The square root keeps one mislabelled sample visible beside thousands.
+    areas = [
+        Area(*histogram(edges, np.sqrt(np.histogram(values, edges)[0])), colour, name, opacity=0.6)
+        for sex, name, colour in _SEXES
+        if len(values := f[(ledger.cohort.samples.sex == sex) & ~np.isnan(f)])
     ]
-    return Scatter(caption, series, guides, (right, top), labels, round_ticks(right, left), _WIDTH, (left, bottom))
+    highest = max((np.max(area.y) for area in areas), default=1)
+    ticks = [(root, f"{root**2:.0f}") for root, _ in round_ticks(0, max(highest, 1)) if root.is_integer()]
+    plot = Plot(areas, Axis("F", guides=_cut_offs(ledger.limits["sex_f"])), Axis("samples", start=0, ticks=ticks))
+    return Chart("X-chromosome F by recorded sex", [plot])
 
 
-def _span(parts: Sequence[Floats]) -> tuple[float, float]:
-    values = np.concatenate(parts)
-    values = values[np.isfinite(values)]
-    low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
-    margin = max(0.05 * (high - low), 1e-3)
-    return low - margin, high + margin
+def _cut_offs(limits: Sequence[float]) -> list[Guide]:
+    return [Guide(limit, colour=RED, dashes=DASHED) for limit in limits if np.isfinite(limit)]

@@ -44,8 +44,8 @@ class AssociationTask(Task, Roles):
         self._subjects(inputs)
 
     def run(self, inputs: Inputs, out: Path, runtime: Runtime) -> Result:
-        from pipelines.report.html import write_html
         from pipelines.report.manhattan import plots_of
+        from pipelines.report.page import write_page
         from pipelines.stats.association import scan
         from pipelines.stats.association_summary import ALPHA, TOP_HITS, describe, hit_rows, plot_points
 
@@ -66,12 +66,12 @@ class AssociationTask(Task, Roles):
             hits = hit_rows(result, features, result.ranked(features, most=TOP_HITS))
             points = plot_points(result, features)
             sections = [
-                (Finding("Tests", describe(result), [_overview(summary)]), plots_of(points) if points else []),
-                (Finding("Strongest associations", table=hits), []),
-                (Finding("Features by status", table=[summary["status"]]), []),
-                (Finding("Data and covariates", "\n".join(notes)), []),
+                Finding("Tests", describe(result), [_overview(summary)], plots_of(points) if points else None),
+                Finding("Strongest associations", table=hits),
+                Finding("Features by status", table=[summary["status"]]),
+                Finding("Data and covariates", "\n".join(notes)),
             ]
-            write_html(out / "report.html", "Association", sections)
+            write_page(out / "report.html", "Association", sections)
         record = {
             "top_hits": hits,
             "notes": notes,

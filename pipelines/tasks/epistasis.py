@@ -1,6 +1,6 @@
 """`genorisk epistasis`."""
 
-from importlib import import_module
+from dataclasses import replace
 from math import comb
 from pathlib import Path
 from typing import Literal
@@ -25,18 +25,18 @@ class EpistasisTask(Task, EpistasisSettings, Roles):
 
     def run(self, inputs: Inputs, out: Path, runtime: Runtime) -> Result:
         from pipelines.formats.tsv import write_tsv
+        from pipelines.report.epistasis import search_charts
+        from pipelines.report.page import write_page
         from pipelines.stats.epistasis import search_epistasis
 
         subjects = assign_roles(inputs.dataset, self).labelled()
-        with runtime.pool() as pool:
-            # Loading matplotlib takes as long as a mid-sized search, which leaves the interpreter idle.
-            page = pool.submit(import_module, "pipelines.report.page")
-            result = search_epistasis(subjects.cohort, subjects.labels, self, runtime.part(0, 0.95))
+        result = search_epistasis(subjects.cohort, subjects.labels, self, runtime.part(0, 0.95))
         runtime.report(0.95, "Writing the report")
         with runtime.timed("outputs"):
             rows = [result.row(found) for found in result.ranked]
             write_tsv(out / "interactions.tsv", {name: [row[name] for row in rows] for name in _COLUMNS.split()})
-            page.result().write_page(out / "report.html", "genorisk: epistasis", [result.finding()])
+            finding = replace(result.finding(), detail=search_charts(result))
+            write_page(out / "report.html", "genorisk: epistasis", [finding])
         summary = {
             "samples": len(subjects.labels),
             "cases": int(subjects.labels.sum()),

@@ -37,7 +37,7 @@ class QcTask(Task, VariantFilters, SampleQc, Roles):
         from pipelines.qc import tables
         from pipelines.qc.plink_ids import with_plink_ids
         from pipelines.qc.samples import inspect_samples
-        from pipelines.report.html import write_html
+        from pipelines.report.page import write_page
         from pipelines.report.sample_plots import plots_of
 
         subjects = self._subjects(inputs)
@@ -87,10 +87,10 @@ class QcTask(Task, VariantFilters, SampleQc, Roles):
                 tables.write_samples(out / "samples.tsv", found)
                 tables.write_related(out / "related.tsv", found)
                 sections = [
-                    (Finding("Result", "\n".join([outcome, *notes]), check_rows(checks)), plots_of(found)),
-                    (Finding("Groups", found.grouping.describe()), []),
+                    Finding("Result", "\n".join([outcome, *notes]), check_rows(checks), plots_of(found)),
+                    Finding("Groups", found.grouping.describe()),
                 ]
-                write_html(out / "report.html", f"genorisk qc: {self.profile}", sections)
+                write_page(out / "report.html", f"genorisk qc: {self.profile}", sections)
             writing.result()
         group_sizes = np.bincount(found.grouping.groups)
         summary = {"profile": self.profile, **sizes}

@@ -6,8 +6,8 @@ from pipelines.data.roles import Roles, assign_roles
 from pipelines.formats.load import read_dataset
 from pipelines.recipe import Recipe
 from pipelines.report.calls import class_section, confusion_section
+from pipelines.report.chart import charts_for
 from pipelines.report.leaderboard import leaderboard_section, metric_sections
-from pipelines.report.page import charts_for
 from pipelines.study import run_study
 from pipelines.summary import ranked_models, summarise
 
@@ -29,8 +29,9 @@ def test_roc_curves_name_every_candidate_on_test_and_validation_rows(thresholds)
     for partition, section in sections.items():
         (chart,) = charts_for(section.detail)
         assert chart.caption == f"ROC curves on {partition} rows"
-        assert {text.get_text() for text in chart.figure.legends[0].get_texts()} == set(study.trials)
-        false, true = chart.figure.axes[0].lines[1].get_data()
+        lines = {line.name: line for line in chart.plots[0].marks if line.name}
+        assert set(lines) == set(study.trials)
+        false, true = lines[study.best].x, lines[study.best].y
         area = (np.diff(false) * (true[1:] + true[:-1])).sum() / 2
         assert area == pytest.approx(ranked_models(thresholds[1])[0][partition]["auc"])
 
