@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import tempfile
-import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -18,9 +17,9 @@ from benchmarks.case import Case
 from benchmarks.inputs import SIZES, Files
 from benchmarks.measure import WORK, Measurement, TimedOut, measure, median_of, time_limit
 from benchmarks.plan import PEERS, Step
-from benchmarks.ways import Service, command_line, through_python
+from benchmarks.ways import Service, command_line, python_script
 
-_MOST_RUNS, _ENOUGH_SECONDS = 3, 1.5
+_MOST_RUNS, _ENOUGH_SECONDS = 3, 4
 
 
 def run_plan(steps: Sequence[Step], seed: int, limit: float) -> Iterator[dict[str, Any]]:
@@ -53,7 +52,7 @@ def _run_size(steps: Sequence[Step], files: Files, limit: float) -> Iterator[dic
         case = step.case
         timers = {way: partial(timer, files, out) for way, timer in case.waits.items()} or {
             "cli": lambda case=case: measure(command_line(case.job(files), out)),
-            "python": lambda case=case: through_python(case.job(files), out),
+            "python": lambda case=case: measure(python_script(case.job(files), out)),
         }
         empty_out()
         yield from (result(case, way, timer) for way, timer in timers.items() if way in step.ways)
@@ -66,18 +65,16 @@ def attempt(
 ) -> dict[str, Any]:
     """Short runs are repeated for their median. One that compiled a kernel does not count."""
     runs: list[Measurement] = []
-    spent = 0.0
     try:
         if prepare:
             prepare()
         for tries in range(_MOST_RUNS + 1):
-            compiled, started = _last_compiled(), time.perf_counter()
+            compiled = _last_compiled()
             with time_limit(limit):
                 run = timer()
             if tries or _last_compiled() == compiled:
                 runs.append(run)
-                spent += time.perf_counter() - started
-            if spent > _ENOUGH_SECONDS or len(runs) == _MOST_RUNS:
+            if runs and (runs[0].seconds > _ENOUGH_SECONDS or len(runs) == _MOST_RUNS):
                 break
     except TimedOut:
         return {"status": "timed out", "seconds": limit}

@@ -22,8 +22,8 @@ _METHOD = (
     "Wall time and peak memory, less mapped files. The command line and Python are whole processes with their output "
     "written. REST is a running service, from the request to the downloaded files, without the upload; its memory "
     "includes the idle H2O. A `read-` case stores the dataset (Python) or uploads it (REST); on the command line it "
-    "also runs `assoc`, or `linear` for expression. A `first-` case compiles its kernels. Runs of under 1.5 s are "
-    "repeated for a median. The speed-up is that of the command line, or for a reader that of Python."
+    "also runs `assoc`, or `linear` for expression. A `first-` case compiles its kernels. Runs of under 4 s are "
+    "the median of three. The speed-up is that of the command line, or for a reader that of Python."
 )
 
 

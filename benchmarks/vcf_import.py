@@ -5,13 +5,14 @@ python -m benchmarks.vcf_import --shapes 20x1000000 2000x50000 --containers vcf 
 
 import argparse
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.measure import WORK, compare, measure
+from benchmarks.readers import VCF_PEERS
+from benchmarks.ways import Job, python_script
 from pipelines.threads import blocks, thread_count
 
 LAYOUTS = {"plain": "GT", "reads": "GT:AD:DP:GQ:PL"}
@@ -25,13 +26,6 @@ _HEADER = """##fileformat=VCFv4.2
 ##FORMAT=<ID=GQ,Number=1,Type=Integer,Description="Genotype quality">
 ##FORMAT=<ID=PL,Number=G,Type=Integer,Description="Likelihoods">
 #CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\t"""
-_IMPORT = """
-import sys
-from pathlib import Path
-from pipelines.formats.load import read_dataset
-from pipelines.formats.store import save_dataset
-save_dataset(read_dataset(Path(sys.argv[1])), Path(sys.argv[2]))
-"""
 
 
 def call_with_reads(genotype: int, random: np.random.Generator) -> str:
@@ -85,17 +79,9 @@ def variant_file(n_samples: int, n_variants: int, layout: str, container: str) -
 
 def run(path: Path, repeats: int) -> None:
     with tempfile.TemporaryDirectory(dir=WORK) as folder:
-        ours = [sys.executable, "-c", _IMPORT, path, Path(folder, "dataset")]
+        ours = python_script(Job("association", data=path, only_reading=True), Path(folder, "dataset"))
         measure(ours)  # compiles the kernels and brings the file into the page cache
-        threads = ["--threads", thread_count()]
-        plink = ["plink2", "--bcf" if path.suffix == ".bcf" else "--vcf", path, *threads, "--out", Path(folder, "p")]
-        peers = {
-            "plink2": measure(plink, repeats=repeats),
-            # Uncompressed BCF is the cheapest output that bcftools has.
-            "bcftools view -Ou": measure(
-                ["bcftools", "view", "-Ou", *threads, "-o", "/dev/null", path], repeats=repeats
-            ),
-        }
+        peers = {name: measure(command(path, Path(folder)), repeats=repeats) for name, command in VCF_PEERS.items()}
         result = measure(ours, repeats=repeats)
     compare(f"{path.name}, {path.stat().st_size / 1e6:,.0f} MB", peers, {"genorisk": result})
     print(", ".join(f"{peer.seconds / result.seconds:.3g}x the speed of {name}" for name, peer in peers.items()))

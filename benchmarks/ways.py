@@ -15,7 +15,7 @@ from app.cli.inputs import filesets
 from app.cli.main import SHORT_NAMES
 from app.client import Client, Part, local_service
 from app.jobs.kinds import TASKS
-from benchmarks.measure import GENORISK, Command, Failed, Measurement, measure, watch
+from benchmarks.measure import GENORISK, Command, Failed, Measurement, watch
 
 WAYS = ("rest", "cli", "python")
 _IDLE_SHARE, _IDLE_SECONDS, _MOST_IDLE_CHECKS = 0.15, 0.25, 80
@@ -38,11 +38,11 @@ def command_line(job: Job, out: Path) -> Command:
     return [GENORISK, SHORT_NAMES.get(job.kind, job.kind), *filter(None, (job.model, job.data)), *options]
 
 
-def through_python(job: Job, out: Path) -> Measurement:
+def python_script(job: Job, out: Path) -> Command:
     task = None if job.only_reading else f"{TASKS[job.kind].__module__}:{TASKS[job.kind].__name__}"
     paths = {name: str(path) for name in ("data", "phenotypes", "model") if (path := getattr(job, name))}
     arguments = {"out": str(out), "task": task, "request": job.request, "paths": paths}
-    return measure([sys.executable, "-m", "benchmarks.library", json.dumps(arguments)])
+    return [sys.executable, "-m", "benchmarks.library", json.dumps(arguments)]
 
 
 @dataclass
