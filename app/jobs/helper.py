@@ -20,7 +20,7 @@ from app.jobs.settings import JobSettings
 from app.jobs.states import States
 from app.stages.board import open_offers
 
-LOOK_SECONDS = 0.25
+LOOK_SECONDS = 0.1
 
 logger = structlog.get_logger(__name__)
 

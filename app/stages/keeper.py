@@ -23,7 +23,7 @@ from pipelines.runtime import Runtime
 T = TypeVar("T")
 R = TypeVar("R")
 
-_PAUSE_SECONDS = 0.1
+_PAUSE_SECONDS = 0.05
 _SHORTEST_STORED_SECONDS = 0.05
 _SHORTEST_OFFERED_SECONDS = 0.5
 _BYTES_PER_SECOND = 30e6
@@ -62,6 +62,7 @@ class Keeper:
         self.runtime = replace(runtime, keeper=self)
         self._parcels = Parcels(dataset, self.runtime.of_this_process())
         self._waiting: list[_Waiting] = []
+        self._began = time.monotonic()
         self._numbers, self._posting, self._closing = itertools.count(), threading.Lock(), threading.Event()
         self._clerk = threading.Thread(target=self._keep_in_touch, name="stages", daemon=True)
 
@@ -210,7 +211,8 @@ class Keeper:
             yield
             return
         offer = new_offer(self._shift, next(self._numbers), tuple(map(self._stage, group.parts)))
-        self._waiting.append(waiting := _Waiting(group, offer, time.monotonic()))
+        # A job that has already taken a while will not be done with its folds before a helper arrives.
+        self._waiting.append(waiting := _Waiting(group, offer, time.monotonic() if group.runtime.path else self._began))
         try:
             yield
         finally:
