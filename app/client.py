@@ -22,7 +22,7 @@ from pipelines.errors import EngineError, InputError
 T = TypeVar("T")
 OnProgress = Callable[[float, str], None]
 
-_FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.1, 1.0
+_FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.015, 1.0
 _CONNECT_SECONDS, _ANSWER_SECONDS, _RETRY_SECONDS = 10, 60, 1
 _STOP_SECONDS = 30
 
@@ -99,7 +99,7 @@ class Client:
             if record["state"] not in ("queued", "running"):
                 return record
             on_progress(record["progress"], record["message"])
-            time.sleep(min(_FIRST_POLL_SECONDS + (time.monotonic() - started) / 100, _LONGEST_POLL_SECONDS))
+            time.sleep(min(_FIRST_POLL_SECONDS + (time.monotonic() - started) / 50, _LONGEST_POLL_SECONDS))
 
     def download(self, job: Mapping[str, Any], folder: Path) -> None:
         """Stream all of a job's artifacts into the folder."""

@@ -10,7 +10,15 @@ from typing import Self
 
 # The command replaces the shell. A subshell beside it waits on a pipe that only we can write to; the kernel
 # closes that pipe however we end, and the subshell then kills its process group.
-_WATCHED = 'exec 3<&0; (read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
+_WATCHER = "(read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 &"
+_WATCHED = f'exec 3<&0; {_WATCHER} exec "$@" </dev/null 3<&-'
+
+
+def tie_to(lifeline: int) -> None:
+    """Give this process a session of its own, which is killed when the pipe's other end is closed."""
+    os.setsid()
+    subprocess.run(["/bin/sh", "-c", f"exec 3<&0; {_WATCHER}"], stdin=lifeline, check=True)
+    os.close(lifeline)
 
 
 class TiedProcess:

@@ -170,7 +170,7 @@ def upload(client: Client, service: psutil.Process, folder: Path, sizes: argpars
             uploading = pool.submit(client.upload, files)
             while not uploading.done():
                 with suppress(psutil.NoSuchProcess):
-                    children = [child for child in service.children() if "app.children" in child.cmdline()]
+                    children = [child for child in service.children(True) if "app.children" in child.cmdline()]
                     for name, processes in zip(peaks, ([psutil.Process()], [service], children), strict=True):
                         memories = [process.memory_info() for process in processes]
                         peaks[name] = max([peaks[name], *((it.rss - it.shared) // 10**6 for it in memories)])

@@ -1,3 +1,6 @@
-from app.children.child import main
+import sys
 
-main()
+from app.children.child import take_order
+from app.children.template import serve_forks
+
+take_order(serve_forks(threads=int(sys.argv[1]) or None))

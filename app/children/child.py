@@ -1,12 +1,12 @@
-"""The child's side: warm up, take one order, answer.
+"""The child's side: take one order, answer.
 
 The two ends talk in pickles over a socket pair that nobody else holds.
 """
 
-import importlib
 import os
 import signal
 import sys
+import tempfile
 import threading
 import traceback
 from collections.abc import Callable
@@ -17,19 +17,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from app.stages.board import code_version
-from app.threads import limit_threads
 from pipelines.errors import EngineError, InputError
 from pipelines.runtime import H2OAddress, Runtime
-
-# In the order of need. These take longer to import than a small job takes to run.
-_WARM_UP = (
-    "app.children.work",
-    "pipelines.kernels.genotypes",
-    "pipelines.study",
-    "pipelines.summary",
-    "pipelines.report.study",
-)
 
 
 class Failure(Exception):
@@ -43,8 +32,9 @@ class Failure(Exception):
 class Order:
     work: Callable[[Runtime], Any]
     job: str
-    threads: int | None
     log: Path | None
+    scratch: Path
+    """Temporary files may hold genotypes, and a killed child cannot remove its own."""
 
 
 class _Parent:
@@ -71,20 +61,14 @@ class _Parent:
         return answer
 
 
-def main() -> None:
-    channel = Connection(os.dup(1))
-    os.dup2(2, 1)
+def take_order(channel: Connection) -> None:
     # Unwinding cancels this job's work on H2O and removes its keys.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     # When memory runs out, the kernel is to kill this process and not its worker, H2O or the database.
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
-    for module in _WARM_UP:
-        if not channel.poll():
-            importlib.import_module(module)
-    code_version()  # of the code that was just imported, whatever is installed by the time of the order
     order: Order = channel.recv()
-    limit_threads(order.threads)
+    tempfile.tempdir = os.environ["TMPDIR"] = str(order.scratch)
     parent = _Parent(channel)
     try:
         # Warnings and tracebacks quote the data, so they never go to the service's own log.

@@ -1,11 +1,10 @@
 """The service's side: start children, follow them and stop them."""
 
 import signal
-import sys
 import threading
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,9 +13,9 @@ import structlog
 
 from app.children.child import Failure, Order
 from app.children.sweeper import Sweeper
+from app.children.template import Fork, Template
 from app.h2o_cluster import Cluster, ClusterStatus
 from app.home import Home
-from app.processes import TiedProcess
 from pipelines.errors import EngineError
 from pipelines.runtime import Runtime
 
@@ -38,17 +37,19 @@ class ShuttingDown(BaseException):
 
 
 class _Child:
-    def __init__(self, home: Home) -> None:
+    def __init__(self, template: Template) -> None:
         self.channel, theirs = Pipe()
         self.h2o_generation: int | None = None
         """Of the cluster whose address it was given."""
-        with theirs, ExitStack() as stack:
-            stack.enter_context(self.channel)
-            # Temporary files may hold genotypes, and a killed child cannot remove its own.
-            environment = {"TMPDIR": str(stack.enter_context(home.draft()))}
-            command = [sys.executable, "-P", "-u", "-m", "app.children"]
-            self.process = stack.enter_context(TiedProcess(command, None, environment, theirs.fileno()))
-            self.close = stack.pop_all().close
+        with theirs:
+            try:
+                self.process = Fork(template, theirs)
+            except EOFError:
+                raise Interrupted("The process could not be started, perhaps for lack of memory.") from None
+
+    def close(self) -> None:
+        self.process.stop()
+        self.channel.close()
 
     def cause_of_death(self) -> str:
         status = self.process.exit_status(_GRACE_SECONDS)
@@ -58,73 +59,58 @@ class _Child:
 
 
 class Children:
-    """Each piece of work gets a fresh process. One waits ready, with its imports done."""
+    """Each piece of work gets a fresh process."""
 
     def __init__(self, home: Home, cluster: Cluster, threads: int | None, *, has_flow: bool) -> None:
         self._home, self._cluster, self._threads, self._has_flow = home, cluster, threads, has_flow
         self._changed = threading.Condition()
         self._busy, self._closing = 0, False
-        self._spare: _Child | None = _Child(home)
+        self._template = Template(threads)
         self.sweeper = Sweeper(cluster, home)
 
-    def run(
-        self,
-        work: Callable[[Runtime], T],
-        job: str,
-        log: Path | None = None,
-        watch: Watch | None = None,
-        *,
-        more_may_come: bool = True,
-    ) -> T:
-        """Return or raise what `work` does. `watch` gets the progress ten times a second, and may raise to stop it.
-
-        Unless `more_may_come`, the next child starts only afterwards, so that its imports take no core from the work.
-        """
-        with self._changed:
-            if self._closing:
-                raise ShuttingDown
-            child, self._spare = self._spare or _Child(self._home), None
-            if more_may_come:
-                self._prepare_spare()
-            self._busy += 1
-        has_cleaned_up = False
-        try:
-            if child.process.exit_status() is not None:
+    def run(self, work: Callable[[Runtime], T], job: str, log: Path | None = None, watch: Watch | None = None) -> T:
+        """Return or raise what `work` does. `watch` gets the progress ten times a second, and may raise to stop it."""
+        with self._counted() as template, self._home.draft() as scratch:
+            child, has_cleaned_up = _Child(template), False
+            try:
+                result = self._follow(child, Order(work, job, log, scratch), watch)
+                has_cleaned_up = True
+                return result
+            except BaseException:
+                child.channel.close()
+                can_clean_up = child.h2o_generation == self._cluster.status().generation
+                child.process.stop(_GRACE_SECONDS if can_clean_up else 0)
+                raise
+            finally:
                 child.close()
-                child = _Child(self._home)
-            result = self._follow(child, Order(work, job, self._threads, log), watch)
-            has_cleaned_up = True
-            return result
-        except BaseException:
-            child.channel.close()
-            can_clean_up = child.h2o_generation == self._cluster.status().generation
-            child.process.stop(_GRACE_SECONDS if can_clean_up else 0)
-            raise
-        finally:
-            child.close()
-            if child.h2o_generation is not None:
-                if not (has_cleaned_up and self._has_flow):
-                    self.sweeper.clear_job(job)
-                    self.sweeper.wait()
-                self.sweeper.take_back()
-            with self._changed:
-                self._busy -= 1
-                self._changed.notify_all()
-                self._prepare_spare()
+                if child.h2o_generation is not None:
+                    if not (has_cleaned_up and self._has_flow):
+                        self.sweeper.clear_job(job)
+                        self.sweeper.wait()
+                    self.sweeper.take_back()
 
     def close(self) -> None:
         with self._changed:
             self._closing = True
             self._changed.wait_for(lambda: not self._busy)
-        if self._spare:
-            self._spare.close()
+        self._template.close()
         self.sweeper.wait()
 
-    def _prepare_spare(self) -> None:
-        # A full disk must not cost the work in hand its result; the next piece of work reports it.
-        with suppress(OSError):
-            if self._spare is None and not self._closing:
-                self._spare = _Child(self._home)
+    @contextmanager
+    def _counted(self) -> Iterator[Template]:
+        with self._changed:
+            if self._closing:
+                raise ShuttingDown
+            if not self._template.is_alive:
+                self._template.close()
+                self._template = Template(self._threads)
+            self._busy += 1
+        try:
+            yield self._template
+        finally:
+            with self._changed:
+                self._busy -= 1
+                self._changed.notify_all()
 
     def _follow(self, child: _Child, order: Order, watch: Watch | None) -> Any:
         progress, wants_h2o, watched = (0.0, "Starting"), False, time.monotonic()

@@ -67,7 +67,7 @@ class Helper:
         try:
             shift.begin()
             work, watch = partial(help_with_job, assignment), partial(self._watch, shift)
-            self.children.run(work, shift.h2o_name, assignment.log, watch, more_may_come=False)
+            self.children.run(work, shift.h2o_name, assignment.log, watch)
         except (_CalledAway, ShuttingDown):
             pass
         except Exception as error:

@@ -144,7 +144,7 @@ class Runner:
             idle = self._despite_outages(partial(self._roster.count_idle, job.queue))
             assignment, watch = assignment_for(self._home, job, shift, idle), partial(self._watch, job, shift)
             work = partial(run_task, task_of(job.request), assignment)
-            outputs = self._children.run(work, shift.h2o_name, assignment.log, watch, more_may_come=not idle)
+            outputs = self._children.run(work, shift.h2o_name, assignment.log, watch)
             self._despite_outages(partial(self._publish, job, outputs))
         finally:
             self._shifts.remove(shift)

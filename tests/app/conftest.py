@@ -15,6 +15,8 @@ import pytest
 
 from app.client import local_service
 from app.processes import TiedProcess
+from pipelines.engines.h2o.connection import Connection
+from pipelines.runtime import H2OAddress
 
 
 class PostgreSQL:
@@ -139,6 +141,24 @@ def service(start_service, tmp_path_factory, data_root):
     """One real server with its own H2O. Tests leave no job running on it."""
     with start_service(tmp_path_factory.mktemp("service") / "home", data_root=data_root, max_upload_bytes=2**29) as it:
         yield it
+
+
+@pytest.fixture(scope="session")
+def h2o_login(eventually):
+    """`h2o_login(service)` is the address of its own JVM, once that is ready."""
+
+    def login(service):
+        health = eventually(lambda: (it := service.call("GET", "/health").json())["h2o"]["state"] == "ready" and it)
+        user, password = (line.split()[1] for line in (service.home / "flow-login.txt").read_text().splitlines())
+        return H2OAddress(health["flow_url"].removesuffix("/flow/index.html"), user, password)
+
+    return login
+
+
+@pytest.fixture
+def h2o(service, h2o_login):
+    with Connection(h2o_login(service)) as connection:
+        yield connection
 
 
 @pytest.fixture(scope="session")

@@ -241,7 +241,7 @@ def test_a_crash_in_a_requests_child_is_logged_without_its_values(capfd, monkeyp
         closing(Children(home, cluster, 1, has_flow=False)) as children,
         pytest.raises(Failure, match="Private-1"),
     ):
-        children.run(attrgetter("Private-1"), "job", more_may_come=False)
+        children.run(attrgetter("Private-1"), "job")
     logged = capfd.readouterr().err
     assert "Private" not in logged
     assert json.loads(logged)["exception"].startswith("AttributeError\n  app.children.child:")

@@ -8,24 +8,7 @@ from pipelines.engines.h2o.connection import Connection
 from pipelines.engines.h2o.keys import MODELS_KEPT_IN_FLOW, working_prefix
 from pipelines.engines.h2o.renewal import renew_keys
 from pipelines.engines.h2o.workspace import Workspace
-from pipelines.runtime import H2OAddress, Runtime
-
-
-def login_of(service, eventually):
-    health = eventually(lambda: (it := service.call("GET", "/health").json())["h2o"]["state"] == "ready" and it)
-    user, password = (line.split()[1] for line in (service.home / "flow-login.txt").read_text().splitlines())
-    return H2OAddress(health["flow_url"].removesuffix("/flow/index.html"), user, password)
-
-
-@pytest.fixture
-def h2o_login(service, eventually):
-    return login_of(service, eventually)
-
-
-@pytest.fixture
-def h2o(h2o_login):
-    with Connection(h2o_login) as connection:
-        yield connection
+from pipelines.runtime import Runtime
 
 
 @pytest.fixture
@@ -86,12 +69,12 @@ def test_deleting_a_dataset_removes_what_its_jobs_left_on_h2o(service, cohort_fi
 
 
 def test_renewal_drops_hidden_keys_and_keeps_flows_models_but_spares_an_admins_work(
-    h2o, h2o_login, train_network, small_dataset, tmp_path, eventually
+    service, h2o, h2o_login, train_network, small_dataset, tmp_path, eventually
 ):
     train_network()
     models = listed(h2o)
     frame = Workspace(h2o, "of_an_admin_", Runtime()).upload(small_dataset.cohort.matrix.dense()[:5, :3])
-    renew_keys(h2o_login, tmp_path)
+    renew_keys(h2o_login(service), tmp_path)
     assert listed(h2o) == {frame, *models}
     h2o.call(f"DELETE /3/DKV/{frame}")
 
@@ -99,7 +82,7 @@ def test_renewal_drops_hidden_keys_and_keeps_flows_models_but_spares_an_admins_w
         return {key: h2o.call(f"GET /3/Models/{key}")["models"][0]["output"]["scoring_history"] for key in models}
 
     before = described()
-    renew_keys(h2o_login, tmp_path)
+    renew_keys(h2o_login(service), tmp_path)
     assert listed(h2o) == models and described() == before
     # Each model has a key, and so have its metrics on the training and the validation rows.
     eventually(lambda: node_of(h2o)["num_keys"] <= 3 * len(models))
@@ -107,10 +90,10 @@ def test_renewal_drops_hidden_keys_and_keeps_flows_models_but_spares_an_admins_w
 
 @pytest.mark.slow
 @pytest.mark.timeout(3600)
-def test_keys_and_memory_stay_level_over_fifty_jobs(start_service, tmp_path, cohort_files, network_recipe, eventually):
+def test_keys_and_memory_stay_level_over_fifty_jobs(start_service, tmp_path, cohort_files, network_recipe, h2o_login):
     network = network_recipe(epochs=1)
     automl = network | {"learners": [{"kind": "automl", "max_models": 3}]}
-    with start_service(tmp_path) as service, Connection(login_of(service, eventually)) as h2o:
+    with start_service(tmp_path) as service, Connection(h2o_login(service)) as h2o:
         dataset = service.upload(cohort_files)
 
         def after_ten_jobs():

@@ -5,8 +5,6 @@ import pytest
 
 from app.http.schemas import Metrics
 from app.jobs.kinds import TASKS
-from pipelines.engines.h2o.connection import Connection
-from pipelines.runtime import H2OAddress
 
 ENDLESS = {"hidden": [200, 200], "epochs": 10_000, "patience": 10_000}
 
@@ -16,14 +14,6 @@ def no_job_is_left_running(service):
     yield
     for job in service.call("GET", "/jobs").json():
         service.http.post(f"/jobs/{job['id']}/cancel")
-
-
-@pytest.fixture
-def h2o(service, eventually):
-    health = eventually(lambda: (it := service.http.get("/health").json())["h2o"]["state"] == "ready" and it)
-    user, password = (line.split(": ")[1] for line in (service.home / "flow-login.txt").read_text().splitlines())
-    with Connection(H2OAddress(health["flow_url"].removesuffix("/flow/index.html"), user, password)) as connection:
-        yield connection
 
 
 def training_on(h2o):
@@ -37,7 +27,7 @@ def keys_of(h2o, job):
 
 def child_of(service, job):
     log = str(service.home / "jobs" / job / "log.txt")
-    return next(child for child in service.process.children() if log in [file.path for file in child.open_files()])
+    return next(it for it in service.process.children(recursive=True) if log in [file.path for file in it.open_files()])
 
 
 def test_training_publishes_metrics_artifacts_a_log_and_a_model(service, trained):
@@ -167,7 +157,7 @@ def test_cancelling_stops_the_child_and_h2o(service, cohort_files, network_recip
 
 
 def test_a_job_is_retried_when_h2o_or_its_child_dies_but_not_for_ever(
-    service, dataset, network_recipe, h2o, eventually
+    service, dataset, trained, network_recipe, h2o, eventually
 ):
     def wait_for_training(attempt):
         eventually(lambda: service.call("GET", f"/jobs/{id}").json()["attempts"] == attempt)
@@ -184,6 +174,9 @@ def test_a_job_is_retried_when_h2o_or_its_child_dies_but_not_for_ever(
     assert "killed" in job["error"]
     assert "H2O died" in service.call("GET", f"/jobs/{id}/log").text
     assert not training_on(h2o) and not keys_of(h2o, id)
+    # The new JVM began empty.
+    assert not keys_of(h2o, trained["model"])
+    assert [service.call("POST", f"/models/{trained['model']}/flow").json()["key"]] == keys_of(h2o, trained["model"])
 
 
 def test_a_network_shows_in_flow_and_exports_until_it_is_deleted(service, dataset, network_recipe, h2o, refused):

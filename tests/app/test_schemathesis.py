@@ -1,18 +1,19 @@
+import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
 
-from app.client import local_service
-
 EXAMPLES = 8
 MORE_EXAMPLES = {"POST /v1/jobs": 60, "POST /v1/models/{id}/predict": 30}
 
 
-def test_no_request_made_from_the_openapi_document_gets_a_5xx(tmp_path, simulate):
+@pytest.mark.parametrize("database", ["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
+def test_no_request_made_from_the_openapi_document_gets_a_5xx(request, database, start_service, tmp_path, simulate):
+    settings = request.getfixturevalue("postgresql").new_database() if database == "postgresql" else {}
     files = simulate(samples=120, variants=60, causal=3, heritability=0.8, seed=4)
     (root := tmp_path / "root").mkdir()
-    with local_service(tmp_path / "home", {"GENORISK_DATA_ROOT": str(root)}) as (service, _):
+    with start_service(tmp_path / "home", data_root=root, **settings) as service:
         dataset = service.upload([*(files.prefix.with_suffix(it) for it in (".bed", ".bim", ".fam")), files.phenotypes])
         job = service.follow(service.submit(kind="train", dataset=dataset, recipe="linear", set={"thresholds": [0.1]}))
         ids = {"dataset": dataset, "model": job["model"], "job": job["id"]}

@@ -108,16 +108,15 @@ def test_serve_refuses_a_public_address_a_busy_port_and_a_busy_home(service, tmp
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
-def test_flow_renders_behind_its_login(service, eventually):
-    health = eventually(lambda: (it := service.http.get("/health").json())["h2o"]["state"] == "ready" and it)
-    user, password = (line.split(": ")[1] for line in (service.home / "flow-login.txt").read_text().splitlines())
-    assert password not in str(health)
+def test_flow_renders_behind_its_login(service, h2o_login):
+    login, health = h2o_login(service), service.http.get("/health").json()
+    assert login.password not in str(health)
     assert httpx.get(health["flow_url"], trust_env=False).status_code == 401
     with sync_playwright() as playwright:
         # Flow's page names outside hosts, which a test has no business calling.
         arguments = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=arguments)
-        page = browser.new_page(http_credentials={"username": user, "password": password})
+        page = browser.new_page(http_credentials={"username": login.user, "password": login.password})
         page.goto(health["flow_url"], timeout=120_000)
         page.get_by_text("getModels").first.wait_for(timeout=120_000)
         assert "H2O Flow" in page.title()

@@ -50,7 +50,7 @@ class Lab:
         found, log = {}, str(self.home / "jobs" / id / "log.txt")
         for name, worker in self.workers.items():
             with suppress(psutil.Error):
-                for child in worker.children():
+                for child in worker.children(recursive=True):
                     if child.name() != "sh" and log in [file.path for file in child.open_files()]:
                         found[name] = child
         return found
@@ -268,13 +268,17 @@ def test_racing_requests_with_one_key_make_one_job_that_runs_once(lab):
     assert (lab.api.follow(id)["state"], lab.log(id).count("Attempt")) == ("succeeded", 1)
 
 
-def test_nul_in_a_users_text_is_no_server_error(lab, cohort_files):
+def test_nul_long_text_and_huge_numbers_are_no_server_error(lab, cohort_files):
     files = [("files", (path.name, path.read_bytes())) for path in cohort_files]
     assert lab.api.http.post("/datasets", files=files, data={"name": "a\0b"}).status_code in (201, 422)
     recipe = {"name": "a\0b", "description": "\0", "learners": [{"kind": "logistic"}]}
     answers = [
         lab.api.http.post("/jobs", json={"kind": "train", "dataset": lab.dataset, "recipe": recipe}),
         lab.api.http.post("/jobs", json={"kind": "train", "dataset": "\0"}),
+        lab.api.http.post("/jobs", json=QUICK | {"seed": 2**32 - 1}, headers={"Idempotency-Key": b"\xff" * 255}),
+        lab.api.http.post("/jobs", json=QUICK | {"seed": 10**400}),
+        lab.api.http.post("/jobs", json={"kind": "qc", "dataset": "x" * 10**5}),
+        lab.api.http.get("/jobs", params={"limit": 10**9, "offset": 10**9}),
         *(lab.api.http.get(path) for path in ("/jobs/%00", "/jobs?state=%00", "/datasets/%00", "/jobs", "/datasets")),
     ]
     assert not [answer.request.url for answer in answers if answer.is_server_error]
