@@ -6,7 +6,6 @@ from fastapi import APIRouter, Request, Response
 from app.cli.flags import given_values
 from app.context import CurrentContext
 from app.datasets import service
-from app.datasets.origins import create_from_parts, create_from_root
 from app.datasets.schemas import Dataset, DatasetFromPath, DatasetOptions, request_body
 from app.errors import WrongMediaType
 from app.http.bodies import JsonRequest, media_type
@@ -25,12 +24,12 @@ async def create_dataset(context: CurrentContext, request: Request, response: Re
             advice = "Raise GENORISK_MAX_UPLOAD_BYTES, or give a path under the data root."
             upload = await receive_multipart(request, draft / "files", context.settings.max_upload_bytes, advice)
             options = DatasetOptions.parse(upload.fields | given_values(DatasetOptions, upload.fields), "form")
-            record = await to_thread.run_sync(create_from_parts, context, upload, options, limiter=limiter)
+            record = await to_thread.run_sync(service.create_from_upload, context, upload, options, limiter=limiter)
     elif media_type(request) == "application/json":
         body = JsonRequest(request.scope, request.receive)
         await body.read()
         paths = DatasetFromPath.parse(await body.json(), "body")
-        record = await to_thread.run_sync(create_from_root, context, paths, limiter=limiter)
+        record = await to_thread.run_sync(service.create_from_root, context, paths, limiter=limiter)
     else:
         raise WrongMediaType(f"Send the files as {MULTIPART} (curl -F files=@FILE), or a path as application/json.")
     response.headers["Location"] = f"/v1/datasets/{record.id}"

@@ -1,5 +1,6 @@
 """Making, opening and deleting datasets."""
 
+import os
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
@@ -10,29 +11,52 @@ from app.children.child import Failure
 from app.children.parent import Interrupted
 from app.children.work import convert_dataset
 from app.context import Context
-from app.datasets.paths import under_root
+from app.datasets.paths import refuse_private, under_root
 from app.datasets.schemas import DatasetFromPath, DatasetOptions
 from app.db import DatasetRecord, JobRecord, new_id
 from app.folders import add_with_folder, deleting
 from app.home import means_a_full_disk
+from app.http.uploads import Upload
 from pipelines.data.dataset import Dataset
 from pipelines.errors import InputError, some_of
 from pipelines.formats.load import read_dataset, read_upload
 from pipelines.formats.store import open_dataset
 
+_ROLES = ("data", "phenotypes", "relationships")
 # Each job that is submitted is checked against its dataset, which never changes.
 _opened = lru_cache(4)(open_dataset)
 
 
-def create_from_upload(context: Context, files: Sequence[Path], options: DatasetOptions) -> DatasetRecord:
+def create_from_upload(context: Context, upload: Upload, options: DatasetOptions) -> DatasetRecord:
+    """With `data` parts nothing is guessed: the files are read as the command would read them."""
+    folder = upload.files[0].parent
     try:
-        return _create(context, partial(read_upload, files, options.read_options()), files, options.name)
+        if "data" in upload.roles.values():
+            return _create_under(folder, context, _named_by_role(upload, options))
+        return _create(context, partial(read_upload, upload.files, options.read_options()), upload.files, options.name)
     except InputError as error:
-        raise InputError(str(error).replace(f"{files[0].parent}/", "")) from None
+        raise InputError(str(error).replace(f"{folder}/", "")) from None
 
 
-def create_from_path(context: Context, request: DatasetFromPath) -> DatasetRecord:
-    locate = partial(under_root, context.settings.data_root)
+def _named_by_role(upload: Upload, options: DatasetOptions) -> DatasetFromPath:
+    data, phenotypes, matrix = ([file.name for file in upload.files if upload.roles[file] == it] for it in _ROLES)
+    if others := [file.name for file, role in upload.roles.items() if role not in _ROLES]:
+        raise InputError(f"Beside 'data' parts, send {some_of(others)} as one of {', '.join(_ROLES)}.")
+    if len(phenotypes) > 1:
+        raise InputError(f"{some_of(phenotypes)}: send one 'phenotypes' part, or everything as 'files' parts.")
+    names = {"path": data, "phenotypes": next(iter(phenotypes), None), "relationships": next(iter(matrix), None)}
+    return DatasetFromPath.parse(options.model_dump(exclude_unset=True) | names, "form")
+
+
+def create_from_root(context: Context, request: DatasetFromPath) -> DatasetRecord:
+    root, secrets = context.settings.data_root, os.environ.get("GENORISK_SECRETS_DIR")
+    private = [context.home.flow_login, context.home.scratch.parent, *([Path(secrets)] if secrets else [])]
+    refuse_private(root, (*request.path, request.phenotypes, request.relationships), private)
+    return _create_under(root, context, request)
+
+
+def _create_under(root: Path | None, context: Context, request: DatasetFromPath) -> DatasetRecord:
+    locate = partial(under_root, root)
     data = [locate(path) for path in request.path]
     phenotypes, relationships = (locate(path) if path else None for path in (request.phenotypes, request.relationships))
     read = partial(read_dataset, data, phenotypes, request.read_options(), relationships)

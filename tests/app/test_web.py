@@ -148,9 +148,11 @@ def write_table(path, names, *, labelled, seed):
     return path
 
 
-def test_from_files_to_risks_and_into_flow(visit, service, cohort_files):
-    user, password = (line.split(": ")[1] for line in (service.home / "flow-login.txt").read_text().splitlines())
-    with visit(service, refusals=[422], http_credentials={"username": user, "password": password}) as page:
+def test_from_files_to_risks_and_into_flow(visit, service, cohort_files, h2o_login):
+    login = h2o_login(service)
+    with visit(service, refusals=[422], http_credentials={"username": login.user, "password": login.password}) as page:
+        expect(page.get_by_label("Min GQ", exact=True)).to_have_count(1)
+        expect(page.get_by_label("Phenotypes", exact=True)).to_have_count(0)
         drop(page, cohort_files[:3])
         page.locator("input[type=file]").set_input_files(cohort_files[3])
         expect(page.locator(".files li")).to_have_count(4)

@@ -19,7 +19,7 @@ export function cohortUpload(place, onDone) {
     help: "PLINK (.bed, .bim and .fam), VCF, BCF, PLINK 2 or an expression table, with any table of phenotypes.",
     multiple: true,
   };
-  const settings = settingsOf(uploadSchema(), ["files"]);
+  const settings = settingsOf(uploadSchema(), ["files", "data", "phenotypes", "relationships"]);
   return unfinished.get(place) ?? uploadForm(place, { resource: "datasets", action: "Upload", drop, settings }, onDone);
 }
 
