@@ -44,9 +44,11 @@ def test_the_batch_equals_networks_trained_and_stopped_one_at_a_time():
 
 
 def test_sets_of_unequal_width_train_together_and_in_several_batches(monkeypatch):
-    monkeypatch.setattr(committee, "_ACTIVATIONS_AT_ONCE", 1500)
     inputs, labels, folds = problem()
+    at_once, _ = votes_of([inputs, inputs[:, 3:]], labels, folds)
+    monkeypatch.setattr(committee, "_ACTIVATIONS_AT_ONCE", {"cpu": 1500, "cuda": 1500})
     signal, noise = votes_of([inputs, inputs[:, 3:]], labels, folds)
+    np.testing.assert_allclose(signal.apply(inputs), at_once.apply(inputs), atol=1e-4)
     assert len(signal.hidden.biases) == 8 * 5
     assert (signal.apply(inputs).argmax(axis=1) == labels).mean() > 0.8
     assert (noise.apply(inputs[:, 3:]).argmax(axis=1) == labels).mean() < 0.6

@@ -18,7 +18,8 @@ from pipelines.fitted.form import Values
 from pipelines.runtime import Runtime
 from pipelines.threads import blocks
 
-_ACTIVATIONS_AT_ONCE = 1 << 22
+_ACTIVATIONS_AT_ONCE = {"cpu": 1 << 19, "cuda": 1 << 22}
+"""A batch trains until its last member stops, and on a CPU a small one also stays in the cache."""
 _ACTIVATIONS_WORTH_THREADS = 1 << 20
 _ROWS_CHECKED = 8
 
@@ -66,19 +67,23 @@ def train_committees(
     padded = np.stack([np.pad(values.T, ((0, max(widths) - values.shape[1]), (0, 0))) for values in input_sets])
     repeat, fold = np.divmod(np.arange(len(folds) * (int(folds.max()) + 1)), int(folds.max()) + 1)
     activations = len(widths) * len(labels) * settings.hidden
-    batches = blocks(len(fold), _ACTIVATIONS_AT_ONCE // activations + 1)
     with seeded_device(seed, runtime) as device:
         if activations * len(fold) < _ACTIVATIONS_WORTH_THREADS:
             # Each operation takes microseconds, and on a busy machine threads would mostly wait for each other.
             torch.set_num_threads(1)
         inputs, targets = as_tensor(padded, device), as_tensor(np.eye(n_classes)[:, labels], device)
+        members = Members(len(widths) * len(fold), max(widths), settings.hidden, targets.mean(dim=1))
+        # Drawn together, so that the size of a batch plays no part.
+        starts = members.weights.detach().unflatten(0, (len(widths), -1))
+        batches = blocks(len(fold), _ACTIVATIONS_AT_ONCE[device.type] // activations + 1)
         trained, sums = [], torch.zeros((), device=device)
         for index, batch in enumerate(batches):
             held_out = as_tensor((folds[repeat[batch]] == fold[batch, None]).astype(np.float32), device)
             part = runtime.part(index / len(batches), (index + 1) / len(batches))
-            members = _train(inputs, targets, held_out.repeat(len(widths), 1), settings, part)
+            members.weights = nn.Parameter(starts[:, batch].flatten(0, 1).to(device))
+            _train(members, inputs, targets, held_out.repeat(len(widths), 1), settings, part)
             trained.append([as_array(layer.unflatten(0, (len(widths), -1))) for layer in members.layers()])
-            sums = sums + members(inputs[:, :, :_ROWS_CHECKED]).unflatten(0, (len(widths), -1)).sum(dim=1)
+            sums = sums + members(inputs[:, :, :_ROWS_CHECKED]).detach().unflatten(0, (len(widths), -1)).sum(dim=1)
     hidden_weights, hidden_biases, weights, biases = (np.hstack(parts) for parts in zip(*trained, strict=True))
     votes = [
         Vote.of(hidden_weights[at, :, :, :width], hidden_biases[at, :, :, 0], weights[at], biases[at, :, :, 0])
@@ -90,9 +95,10 @@ def train_committees(
     return votes
 
 
-def _train(inputs: Tensor, targets: Tensor, held_out: Tensor, settings: CommitteeSettings, runtime: Runtime) -> Members:
+def _train(
+    members: Members, inputs: Tensor, targets: Tensor, held_out: Tensor, settings: CommitteeSettings, runtime: Runtime
+) -> None:
     """Minimise each member's squared error on the rows that it does not hold out."""
-    members = Members(len(held_out), inputs.shape[1], settings.hidden, targets.mean(dim=1)).to(inputs.device)
     learning = 1 - held_out
 
     def squared_errors() -> Tensor:
@@ -120,4 +126,3 @@ def _train(inputs: Tensor, targets: Tensor, held_out: Tensor, settings: Committe
         validate=validate,
         patience=settings.patience,
     )
-    return members
