@@ -34,7 +34,7 @@ class StackedAutoencoder(Learner):
     stack_dropout: Dropout = 0.1
     """Dropout on the pretrained layers while they are fine-tuned."""
     rates: OneOrMore[Rate] | None = None
-    """A fine-tuning rate for each of `widths`, in place of the classifier's one."""
+    """H2O: a fine-tuning rate for each of `widths`, in place of the classifier's one."""
 
     @model_validator(mode="after")
     def _layers_fit_together(self) -> Self:
@@ -42,6 +42,8 @@ class StackedAutoencoder(Learner):
             raise ValueError("each of widths must be smaller than the one before")
         if self.rates and (len(self.rates) != len(self.widths) or self.classifier.adaptive_rate):
             raise ValueError("rates needs one value for each of widths, and classifier.adaptive_rate set to false")
+        if self.rates and self.trains_on == "torch":
+            raise ValueError("the torch engine would ignore rates; use classifier.learning_rate")
         self.pretraining.check_engine(self.trains_on)
         return self
 

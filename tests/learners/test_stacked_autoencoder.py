@@ -4,6 +4,7 @@ import pytest
 from pipelines.data.roles import Roles, assign_roles
 from pipelines.engines.h2o.networks import H2OTrainer
 from pipelines.engines.h2o.workspace import open_workspace
+from pipelines.errors import InputError
 from pipelines.fitted.form import apply_all
 from pipelines.fitted.scaling import Scaling
 from pipelines.learners.learner import inputs_of
@@ -77,6 +78,11 @@ def test_with_fewer_inputs_than_any_width_a_plain_classifier_is_trained(training
     )
     assert fitted.name == "4x10"
     assert "none was pretrained" in fitted.findings[0].text
+
+
+def test_rates_are_refused_where_torch_would_ignore_them():
+    with pytest.raises(InputError, match="the torch engine would ignore rates"):
+        StackedAutoencoder.parse({"widths": 8, "rates": 0.1, "classifier": {"engine": "torch", "adaptive_rate": False}})
 
 
 def test_emphasis_scales_each_input_by_its_squared_correlation_with_the_outcome(training):
