@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.fitted.form import Form, Values
-from pipelines.fitted.genotype_cells import genotype_shares
+from pipelines.fitted.genotype_cells import genotype_frequencies, genotype_shares
 from pipelines.fitted.network import Layer, Network
 from pipelines.threads import blocks
 
@@ -71,10 +71,8 @@ class OneHot(Form):
 
     @classmethod
     def fit(cls, dosages: Values, turned: NDArray[np.bool_]) -> "OneHot":
-        counts = np.zeros((len(turned), 3))
-        for rows in blocks(len(dosages), _CALLS_PER_BLOCK // len(turned) + 1):
-            counts += np.nansum(genotype_shares(np.where(turned, 2 - dosages[rows], dosages[rows])), axis=0)
-        return cls(turned, counts / np.maximum(1, counts.sum(axis=1, keepdims=True)))
+        frequencies = genotype_frequencies(dosages)
+        return cls(turned, np.where(turned[:, None], frequencies[:, ::-1], frequencies))
 
     def apply(self, values: Values) -> Values:
         return np.nan_to_num(genotype_shares(np.where(self.turned, 2 - values, values)) - self.frequencies)

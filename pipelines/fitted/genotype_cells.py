@@ -6,6 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.fitted.form import Form, Values
+from pipelines.threads import blocks
+
+_CALLS_PER_BLOCK = 1 << 16
 
 
 def cell_numbers(calls: Values) -> NDArray[np.int64]:
@@ -27,8 +30,7 @@ class GenotypeCells(Form):
 
     @classmethod
     def fit(cls, tables: tuple[NDArray[np.int64], ...], dosages: Values) -> "GenotypeCells":
-        counts = np.nansum(genotype_shares(dosages), axis=0)
-        return cls(tables, counts / np.maximum(1, counts.sum(axis=1, keepdims=True)))
+        return cls(tables, genotype_frequencies(dosages))
 
     def shares(self, dosages: Values) -> Values:
         """(samples, variants, 3)."""
@@ -51,3 +53,11 @@ def cell_shares(shares: Values) -> Values:
 
 def genotype_shares(dosages: Values) -> Values:
     return np.maximum(0, 1 - np.abs(np.clip(dosages, 0, 2)[:, :, None] - np.arange(3.0)))
+
+
+def genotype_frequencies(dosages: Values) -> Values:
+    """(variants, 3) shares of dosages 0, 1 and 2 among the calls; zeros for a variant with none."""
+    counts = np.zeros((dosages.shape[1], 3))
+    for variants in blocks(len(counts), _CALLS_PER_BLOCK // len(dosages) + 1):
+        counts[variants] = np.nansum(genotype_shares(dosages[:, variants]), axis=0)
+    return counts / np.maximum(1, counts.sum(axis=1, keepdims=True))

@@ -16,7 +16,7 @@ from pipelines.fitted.network import Activation, Layer
 from pipelines.fitted.reconstruction import Reconstruction
 from pipelines.fitted.scaling import Scaling
 from pipelines.learners.learner import Fitted, Learner, inputs_of
-from pipelines.learners.logistic import as_network
+from pipelines.learners.logistic import as_network, fit_ridge
 from pipelines.runtime import Runtime
 from pipelines.split import draw_partitions
 from pipelines.stats.autoencoder_start import principal_start
@@ -51,8 +51,6 @@ class Anomaly(Learner):
         return self.engine
 
     def fit(self, training: Training, runtime: Runtime) -> list[Fitted]:
-        from sklearn.linear_model import LogisticRegression
-
         inputs, is_case = inputs_of(training)[0], training.labels > 0
         apart = draw_partitions(training.labels, training.groups, _SHARES, training.seed) == 1
         controls = inputs[~apart & ~is_case, : len(training.cohort.features)]
@@ -67,9 +65,9 @@ class Anomaly(Learner):
 
         errors, labels = form.apply(inputs[apart]), training.labels[apart]
         scaling = Scaling.standard(errors)
+        (layer,) = fit_ridge(scaling.apply(errors), labels, len(training.classes)).layers
         # Whole families went to one side, so these rows need not have the training rows' share of cases.
-        balance = np.bincount(training.labels) / len(training.labels) / (np.bincount(labels) / len(labels))
-        regression = LogisticRegression(max_iter=1000).fit(scaling.apply(errors), labels, balance[labels])
+        network = as_network(layer.weights, layer.biases + np.log(np.bincount(training.labels) / np.bincount(labels)))
         table = [
             _describe("controls that trained it", form.apply(controls)[:, 0]),
             _describe("other training controls", errors[labels == 0, 0]),
@@ -78,7 +76,7 @@ class Anomaly(Learner):
         finding = Finding(
             "Anomaly score", _TEXT.format(units=len(form.layers[0].biases), controls=len(controls)), table
         )
-        return [Fitted(self.kind, (form, scaling, as_network(regression.coef_, regression.intercept_)), (), (finding,))]
+        return [Fitted(self.kind, (form, scaling, network), (), (finding,))]
 
     def _autoencoder(self, controls: Values, seed: int, runtime: Runtime) -> Reconstruction:
         scaling = Scaling.unit_range(controls)

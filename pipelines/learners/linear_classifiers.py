@@ -12,6 +12,7 @@ from pipelines.fitted.form import Values
 from pipelines.fitted.network import Layer, Network
 from pipelines.fitted.scaling import Scaling
 from pipelines.learners.learner import Fitted, Learner, inputs_of
+from pipelines.learners.logistic import as_network
 from pipelines.runtime import Runtime
 from pipelines.schema import OneOrMore
 
@@ -58,10 +59,7 @@ class Svm(Learner):
             spreads = (inputs @ directions.T).std(axis=0)
             directions = directions / np.where(spreads > 0, spreads, 1)[:, None]
             platt = LogisticRegression().fit(inputs @ directions.T, labels)
-            weights, biases = platt.coef_ @ directions, platt.intercept_
-            if len(weights) == 1:
-                weights, biases = np.vstack([0 * weights, weights]), np.append(0.0, biases)
-            yield Layer(weights, biases)
+            yield from as_network(platt.coef_ @ directions, platt.intercept_).layers
 
 
 class Lda(Learner):

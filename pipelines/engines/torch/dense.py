@@ -1,5 +1,6 @@
 """Dense classifiers, and autoencoders with a KL sparsity penalty."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
@@ -131,11 +132,10 @@ def _optimisers(linears: Sequence[nn.Linear], settings: Optimiser) -> list[Desce
     A network of few inputs can take larger ones throughout, as it is slow to overfit.
     """
     highest = min(max(_STEP_PER_UNIT / linears[0].in_features, _RATES[0]), _RATES[1])
-    rates = [settings.learning_rate or min(highest, _STEP_PER_UNIT / linear.in_features) for linear in linears]
-    return [
-        Descent(settings.optimiser or "adam", linear.parameters(), rate, settings.l2)
-        for linear, rate in zip(linears, rates, strict=True)
-    ]
+    by_rate: defaultdict[float, list[Tensor]] = defaultdict(list)
+    for linear in linears:
+        by_rate[settings.learning_rate or min(highest, _STEP_PER_UNIT / linear.in_features)] += linear.parameters()
+    return [Descent(settings.optimiser or "adam", weights, rate, settings.l2) for rate, weights in by_rate.items()]
 
 
 def _l1(linears: Sequence[nn.Linear], settings: Optimiser) -> Tensor:
