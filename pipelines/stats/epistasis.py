@@ -18,6 +18,7 @@ from pipelines.kernels.interactions import INFORMATION, Found, sparse_inflation
 from pipelines.runtime import Runtime
 from pipelines.stats.exhaustive import panel_of, parts_by_order
 from pipelines.stats.interaction_search import lower_order_design, search_order
+from pipelines.stats.logistic import deviance, fit_logistic
 from pipelines.stats.search_plan import EpistasisSettings
 
 _PROXY_R2 = 0.2
@@ -206,18 +207,12 @@ def _confounding_ancestry(cohort: Cohort, labels: Labels) -> NDArray[np.float64]
 
 
 def _adjusted(found: Interaction, cohort: Cohort, is_case: Indices, covariates: NDArray[np.float64]) -> Interaction:
-    from sklearn.linear_model import LogisticRegression
-
     cells = cell_numbers(cohort.take_columns(np.array(found.columns)).genotypes().dense())
     called = cells >= 0
 
-    def deviance(design: NDArray[np.generic]) -> float:
-        inputs, labels = np.hstack([design[cells[called], 1:], covariates[called]]), is_case[called]
-        # The slight penalty only keeps empty and one-sided cells finite.
-        fit = LogisticRegression(C=1e6, solver="newton-cholesky", tol=1e-7).fit(inputs, labels)
-        return 2 * np.logaddexp(0, (1 - 2 * labels) * fit.decision_function(inputs)).sum()
+    def deviance_of(design: NDArray[np.generic]) -> float:
+        inputs, cases = np.hstack([design[cells[called]], covariates[called]]), is_case[called] > 0
+        return deviance(inputs @ fit_logistic(inputs, cases), cases)
 
-    fall = deviance(lower_order_design(found.order)) - deviance(np.eye(3**found.order))
-    return replace(
-        found, statistic=min(found.statistic, max(0.0, round(float(fall) / sparse_inflation(found.table), 6)))
-    )
+    fall = deviance_of(lower_order_design(found.order)) - deviance_of(np.eye(3**found.order))
+    return replace(found, statistic=min(found.statistic, max(0.0, round(fall / sparse_inflation(found.table), 6))))

@@ -1,7 +1,5 @@
 """The logistic model of the outcome on covariates and ancestry alone, against which features are tested."""
 
-import threading
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +10,7 @@ from pipelines.data.cohort import Cohort
 from pipelines.data.covariates import code_covariates, fit_covariates
 from pipelines.data.matrix import Indices
 from pipelines.errors import InputError, some_of
+from pipelines.stats.logistic import fit_logistic
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -19,8 +18,6 @@ Mask = NDArray[np.bool_]
 MAX_TERMS = 500
 _CERTAIN = 1e-8  # a fitted probability this near to the label arises only on the way to infinity
 _DEPENDENT = 1e-6
-_WARNING_FILTERS = threading.Lock()
-"""They belong to the process, and one fold would restore them while another is still fitting."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,15 +117,8 @@ def _independent(values: Floats, candidates: Sequence[int]) -> list[int]:
 
 def _fit(values: Floats, cases: Mask) -> tuple[Floats, Floats]:
     """The coefficients of `values`, and each sample's log odds."""
-    if not values.shape[1]:
-        return np.empty(0), np.full(len(cases), np.log(cases.sum() / (~cases).sum()))
-    from statsmodels.genmod.families import Binomial
-    from statsmodels.genmod.generalized_linear_model import GLM
-
     design = np.column_stack([np.ones(len(cases)), values])
-    with _WARNING_FILTERS, warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # they are about separation, which the caller handles
-        coefficients = GLM(cases.astype(np.float64), design, Binomial()).fit(tol=1e-10).params
+    coefficients = fit_logistic(design, cases)
     return coefficients[1:], design @ coefficients
 
 

@@ -86,8 +86,9 @@ def test_the_command_writes_every_output(genorisk, small_files, tmp_path):
     assert sorted(",".join(clumps.variants).split(",")) == sorted(table.id[table.p <= 1e-4])
 
 
-def test_a_plain_scan_imports_no_plotting_or_modelling_library(small_files, tmp_path):
+def test_a_scan_imports_no_plotting_or_modelling_library(small_files, tmp_path):
     command = [sys.executable, "-X", "importtime", "-m", "app", "assoc", small_files.prefix, "--out", tmp_path]
+    command += ["--pcs", "2"]
     imported = set(subprocess.run(command, check=True, capture_output=True, text=True).stderr.split())
     assert "numba" in imported
     assert not imported & {"pandas", "matplotlib", "statsmodels", "scipy.stats", "sklearn"}
