@@ -1,7 +1,7 @@
 """The base of every settings value, and overriding one by a dotted key."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -11,10 +11,16 @@ from pipelines.errors import InputError, some_of
 T = TypeVar("T")
 
 
-def _as_list(value: object) -> object:
+def _as_list(value: object) -> Sequence[object]:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _as_texts(value: object) -> object:
+    return [str(item) if isinstance(item, int) else item for item in _as_list(value)]
+
+
+Texts = Annotated[tuple[str, ...], BeforeValidator(_as_texts)]
+"""Names. `--set` gives a single one without a list, and a numeral as a number."""
 OneOrMore = Annotated[tuple[T, ...], BeforeValidator(_as_list), Field(min_length=1)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 

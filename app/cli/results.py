@@ -59,7 +59,7 @@ def announce(result: Result, written: Iterable[Path]) -> None:
     if verdict := result.summary.get("verdict"):
         click.echo(f"\n{printable(verdict['text'])}")
     for path in written:
-        click.echo(f"Wrote {path}")
+        click.echo(printable(f"Wrote {path}"))
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from pipelines.schema import Fraction, Settings
+from pipelines.schema import Fraction, Settings, Texts
 
 Profile = Literal["safe", "anderson", "none"]
 Deviations = Annotated[float, Field(ge=0)]
@@ -15,9 +15,9 @@ PROTOCOL_MAX_MISSING = 0.02
 class SampleQc(Settings):
     profile: Profile = "safe"
     """`safe` adapts to the cohort, `anderson` is the published protocol to the letter, `none` only does as told."""
-    exclude: tuple[str, ...] = ()
+    exclude: Texts = ()
     """Ids of samples to leave out, such as genotyping controls."""
-    exclude_pattern: tuple[str, ...] = ()
+    exclude_pattern: Texts = ()
     """The same by shell pattern, such as `NA*`."""
     drop_unplaced: bool | None = None
     """Drop variants on chromosome 0 or without a position. [default: yes, if most have a place]"""

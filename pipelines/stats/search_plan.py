@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from math import comb, factorial
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
+from pipelines.data.arrow import from_texts, to_numpy
 from pipelines.data.cohort import Cohort
 from pipelines.data.features import Features, Inheritance, normalise_chromosomes
 from pipelines.data.matrix import Indices
 from pipelines.errors import InputError, some_of
-from pipelines.schema import Settings
+from pipelines.schema import Settings, Texts
 
 ORDER_NAMES = {1: "single variants", 2: "pairs", 3: "triples"}
 
@@ -56,20 +56,14 @@ class SearchScope(Settings):
     """Variants in a combination, 2 or 3. By default pairs, and triples too if they take a twentieth of the budget."""
     budget: float = Field(600, gt=0, le=1e9)
     """The largest search that is accepted, in estimated seconds of one core."""
-    chromosomes: tuple[str, ...] = ()
+    chromosomes: Texts = ()
     """Search these chromosomes. X, Y and MT are searched only if they or their variants are named."""
-    regions: tuple[str, ...] = ()
+    regions: Texts = ()
     """Search these regions, each as CHROM:START-END."""
-    variants: tuple[str, ...] = ()
+    variants: Texts = ()
     """Search the variants with these ids. Chromosomes, regions and variants add up."""
     min_maf: float = Field(0.0, ge=0, le=0.5)
     """Leave out variants with a lower minor allele frequency."""
-
-    @field_validator("chromosomes", "regions", "variants", mode="before")
-    @classmethod
-    def _as_texts(cls, value: object) -> list[object]:
-        values = value if isinstance(value, list | tuple) else [value]
-        return [str(item) if isinstance(item, int) else item for item in values]
 
     @field_validator("regions")
     @classmethod
@@ -97,7 +91,7 @@ class SearchScope(Settings):
     def plan(self, cohort: Cohort, folds: int = 1) -> Plan:
         columns = self._varying(cohort, self._named(cohort.features))
         keys = [(name, "ascending") for name in ("id", "chrom", "pos")]
-        columns = columns[pc.sort_indices(cohort.features.take(columns).table, keys).to_numpy()]
+        columns = columns[to_numpy(pc.sort_indices(cohort.features.take(columns).table, keys), np.int64)]
         n_variants, n_samples = len(columns), len(cohort.samples)
         self._check_budget(n_variants, n_samples, folds)
         triples = estimated_seconds(3, n_variants, n_samples, folds)
@@ -135,12 +129,11 @@ class SearchScope(Settings):
                 _on_chromosome(features, name) & (features.positions >= int(start)) & (features.positions <= int(end))
             )
         if self.variants:
-            listed = pc.is_in(features.table["id"], pa.array(self.variants)).to_numpy()
+            listed = to_numpy(pc.is_in(features.table["id"], from_texts(self.variants)), bool)
             if absent := set(self.variants) - set(features.take(listed).texts("id")):
                 # Among views of a cohort, an earlier step may have removed a variant that the file has.
-                absent -= set(
-                    features.stored["id"].filter(pc.is_in(features.stored["id"], pa.array(absent))).to_pylist()
-                )
+                stored = features.stored["id"]
+                absent -= set(stored.filter(pc.is_in(stored, from_texts(list(absent)))).to_pylist())
             if absent:
                 raise InputError(f"variants: the data have no variant {some_of(sorted(absent))}.")
             named |= listed

@@ -11,6 +11,7 @@ from pipelines.formats.load import read_dataset
 from pipelines.qc.samples import check_samples, inspect_samples
 from pipelines.qc.settings import SampleQc
 from pipelines.runtime import Runtime
+from pipelines.schema import parse_assignment
 
 
 def inspect(cohort, **settings):
@@ -188,3 +189,8 @@ def test_on_few_linked_variants_chance_makes_no_large_groups_and_families_stay_w
     assert all(len(set(groups[cohort.samples.family == family])) == 1 for family in set(cohort.samples.family))
     assert 100 <= len(found.ledger.flags["related"]) < 200
     assert not inspect(undeclared, related_pi_hat=0.185).relatives.doubtful.any()
+
+
+def test_set_takes_a_single_or_numeric_id():
+    changed = SampleQc().overridden(dict(map(parse_assignment, ["exclude=1001", "exclude_pattern=NA*"])))
+    assert (changed.exclude, changed.exclude_pattern) == (("1001",), ("NA*",))
