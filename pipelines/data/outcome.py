@@ -137,7 +137,7 @@ def _compare_with_data(trait: Trait, labels: Labels, own_traits: Mapping[str, Tr
 
 def _spellings(trait: Trait, *, zero_is_missing: bool) -> dict[str, str]:
     """Each value that is not missing, with one way in which the file spells it."""
-    written = sorted({value for value in trait.values if not is_missing(value)}, reverse=True)
+    written = sorted((value for value in set(trait.values) if not is_missing(value)), reverse=True)
     spellings = {plain_value(value): value for value in written}
     missing = _NO_STATUS | ({"0"} if zero_is_missing else set())
     return {value: spelling for value, spelling in spellings.items() if value not in missing}

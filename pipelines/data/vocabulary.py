@@ -29,27 +29,26 @@ OUTCOME_NAMES = (
     ),
 )
 """The second pattern is tried when no column of the same file fits the first."""
-_OTHER_TRAIT_NAMES = re.compile(
+_OTHER_TRAIT_NAMES = (
     r"sex|gender|age|bmi|batch|site|cent(er|re)|family|group|condition|target|response|y|fold|split|partition"
     r"|pat|mat|sid|pc\d+|index|row|rownames?|rownumber|unnamed\d*|level0|mrn"
     r"|(record|study|lab|case|person|patient|subject|sample|participant)(id|no|nr|num|number)"
 )
+_NAMES_OF_PEOPLE = frozenset((*FAMILY_NAMES, *ID_NAMES, *DONOR_NAMES))
+_TRAIT_NAME = re.compile("|".join([*(names.pattern for names in OUTCOME_NAMES), _OTHER_TRAIT_NAMES]))
 _NUMBER = re.compile(NUMBER)
+_PUNCTUATION = re.compile(r"[\W_]+")
 
 
 def name_key(name: str) -> str:
     """A header without letter case and punctuation: `#IID`, `Sample ID` and `sample_id` compare as expected."""
-    return re.sub(r"[\W_]+", "", name.casefold())
+    return _PUNCTUATION.sub("", name.casefold())
 
 
 def is_trait_name(name: str) -> bool:
     """Whether a column of that name describes samples rather than a variant or gene."""
     key = name_key(name)
-    patterns = (*OUTCOME_NAMES, _OTHER_TRAIT_NAMES)
-    return key in _NAMES_OF_PEOPLE or any(pattern.fullmatch(key) for pattern in patterns)
-
-
-_NAMES_OF_PEOPLE = frozenset((*FAMILY_NAMES, *ID_NAMES, *DONOR_NAMES))
+    return key in _NAMES_OF_PEOPLE or _TRAIT_NAME.fullmatch(key) is not None
 
 
 def is_missing(text: str | None) -> bool:

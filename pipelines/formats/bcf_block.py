@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from pipelines.data.arrow import from_numpy, from_texts, to_numpy
 from pipelines.formats import streams
 from pipelines.formats.bcf_header import Header
-from pipelines.formats.records import Block, Records, layouts_of, read_records, text_column
+from pipelines.formats.records import Block, Records, as_text, layouts_of, read_records
 from pipelines.formats.sites import RecordError
 from pipelines.formats.streams import StreamError
+from pipelines.formats.text import take_columns
 from pipelines.formats.variant_options import VariantFileOptions
 from pipelines.kernels.bcf_calls import count_qualities, read_calls
 from pipelines.kernels.bcf_records import (
@@ -27,9 +28,8 @@ from pipelines.kernels.bcf_records import (
     count_records,
     find_fields,
 )
+from pipelines.kernels.call_codes import KEYS, SLACK
 from pipelines.kernels.call_fields import FLOAT, INT8, INT16, INT32
-from pipelines.kernels.call_rules import KEYS
-from pipelines.kernels.scan import SLACK
 
 _NAMES = ("ID", "REF", "ALT")
 _ADVICE = "Copy or export the file again"
@@ -71,14 +71,13 @@ def parse_block(header: Header, block: bytes, samples: list[str], options: Varia
     """`block` comes from `record_blocks`."""
     data = np.frombuffer(block, np.uint8)
     count, _, _ = count_records(data)
-    sites, bounds = np.empty((count, PRESENT + 1), np.int32), np.empty((count, 2 * len(_NAMES)), np.int32)
+    sites, bounds = np.empty((count, PRESENT + 1), np.int32), np.zeros(count * len(_NAMES) + 1, np.int32)
     names, fields = np.empty(2 * len(data), np.uint8), np.zeros((count, len(FIELD_KEYS), 3), np.int32)
     damage, record = find_fields(data, len(samples), header.roles, sites, names, bounds, fields)
     if damage:
         raise RecordError(record, f"the record is damaged: {_DAMAGE[Damage(damage)]}. {_ADVICE}")
-    # Read-only, as a VCF's text is, so that one compiled kernel serves both.
-    names.flags.writeable = False
-    columns = {name: text_column(names, bounds, place, name) for place, name in enumerate(_NAMES)}
+    cells = pa.Array.from_buffers(pa.binary(), len(bounds) - 1, [None, pa.py_buffer(bounds), pa.py_buffer(names)])
+    columns = {name: as_text(take_columns(cells, len(_NAMES), [place]), name) for place, name in enumerate(_NAMES)}
     present = from_numpy(sites[:, PRESENT].copy()).dictionary_encode()
     formats = [
         ":".join(key for place, key in enumerate(KEYS) if bits >> place & 1) for bits in present.dictionary.to_pylist()

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pipelines import limits
-from pipelines.data.arrow import from_texts, to_numpy
+from pipelines.data.arrow import from_numpy, from_texts, to_numpy
 from pipelines.data.matrix import DenseMatrix
 from pipelines.data.vocabulary import MISSING, NUMBER
 from pipelines.errors import InputError
@@ -122,11 +122,13 @@ def _matching(cells: pa.Array, pattern: str) -> NDArray[np.bool_]:
 
 def _count_kinds(cells: pa.Array, width: int) -> list[NDArray[np.int64]]:
     """Per column, how many cells are numbers, letter genotypes and other words."""
-    present = ~to_numpy(_are_missing(cells), bool) & ~_matching(cells, "^(00|--|-9)$")
+    present = ~to_numpy(_are_missing(cells), bool) & ~to_numpy(pc.is_in(cells, from_texts(["00", "--", "-9"])), bool)
     # Digits with a stray comma or unit count as numbers, so that they are refused rather than set aside.
-    numbers = present & (_matching(cells, _ANY_NUMBER) | _matching(cells, r"^[+-]?[0-9][0-9.,]*$"))
-    letters = present & ~numbers & _matching(cells, f"^(?:{LETTER_PAIR})$")
-    return [kind.reshape(-1, width).sum(axis=0) for kind in (numbers, letters, present & ~numbers & ~letters)]
+    numbers = present & _matching(cells, rf"{_ANY_NUMBER}|^[+-]?[0-9][0-9.,]*$")
+    others = np.flatnonzero(present & ~numbers)
+    are_letters = _matching(cells.take(from_numpy(others)), f"^(?:{LETTER_PAIR})$")
+    kinds = np.flatnonzero(numbers), others[are_letters], others[~are_letters]
+    return [np.bincount(places % width, minlength=width) for places in kinds]
 
 
 def _as_numbers(cells: pa.Array) -> tuple[NDArray[np.float32], int | None]:

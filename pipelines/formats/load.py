@@ -16,6 +16,8 @@ from pipelines.formats.phenotypes import join_phenotypes, read_phenotypes
 from pipelines.formats.sources import Source, find_source
 from pipelines.formats.streams import Progress, unreported
 
+_HEAP_BYTES = 30 << 20
+
 
 def read_dataset(
     data: Path | Sequence[Path],
@@ -30,7 +32,7 @@ def read_dataset(
     """
     paths = [data] if isinstance(data, str | Path) else data
     sources = list(dict.fromkeys(find_source(Path(path)) for path in paths))
-    return _read(sources, _listed(phenotypes), _listed(relationships), options or ReadOptions(), on_progress)
+    return _read(sources, _listed(phenotypes), _listed(relationships), options, on_progress)
 
 
 def read_upload(files: Sequence[Path], options: ReadOptions | None = None) -> Dataset:
@@ -38,7 +40,7 @@ def read_upload(files: Sequence[Path], options: ReadOptions | None = None) -> Da
     from pipelines.formats.upload import sort_upload
 
     upload = sort_upload(files)
-    dataset = _read(upload.sources, upload.phenotypes, upload.relationships, options or ReadOptions(), unreported)
+    dataset = _read(upload.sources, upload.phenotypes, upload.relationships, options, unreported)
     return dataset.noting(*upload.notes)
 
 
@@ -50,11 +52,16 @@ def _read(
     sources: Sequence[Source],
     phenotypes: Sequence[Path],
     relationships: Sequence[Path],
-    options: ReadOptions,
+    options: ReadOptions | None,
     on_progress: Progress,
 ) -> Dataset:
     if not sources:
         raise InputError("No data file was given: one with genotypes or expression levels is needed.")
+    # Once it has freed a block this large, glibc keeps the memory of smaller ones instead of returning it to the
+    # system (see mallopt(3)). Faulting it in anew for each piece of a file would cost more than inflating that.
+    bytes(_HEAP_BYTES)
+    # The defaults need no validator, which takes as long to build as a small file to read.
+    options = options or ReadOptions.model_construct()
     tables = [read_phenotypes(path) for path in phenotypes]
     known_ids = set()
     if any(source.format == "table" for source in sources):

@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from pipelines.data.arrow import text_buffers
 from pipelines.data.call_quality import BINS, MEASURES
 from pipelines.data.matrix import DenseMatrix, Matrix, PackedMatrix
 from pipelines.formats.sites import RecordError, Sites, Tally, select_sites
 from pipelines.formats.spool import packed_if_whole
 from pipelines.formats.variant_options import VariantFileOptions
-from pipelines.kernels.call_rules import KEYS, Outcome
-from pipelines.kernels.vcf_columns import copy_column
+from pipelines.kernels.call_codes import KEYS, Outcome
 
 _GT, _DS, _GP = (KEYS.index(key) for key in ("GT", "DS", "GP"))
 _CALLS_SAMPLED = 2048
@@ -75,14 +75,13 @@ def read_records(records: Records, length: int, samples: list[str], options: Var
     return Block(sites.features, matrix, sites.tally, length, _quality_histograms(records, sites, len(samples)))
 
 
-def text_column(text: NDArray[np.uint8], bounds: NDArray[np.int32], place: int, name: str) -> pa.Array:
-    offsets, data = copy_column(text, bounds, place)
-    cells = pa.Array.from_buffers(pa.binary(), len(bounds), [None, pa.py_buffer(offsets), pa.py_buffer(data)])
+def as_text(cells: pa.Array, name: str) -> pa.Array:
+    """A column of bytes, checked."""
+    bounds, letters = text_buffers(cells)
     if name in {"CHROM", "REF", "FORMAT"}:
-        for record in np.flatnonzero(offsets[1:] == offsets[:-1])[:1]:
+        for record in np.flatnonzero(bounds[1:] == bounds[:-1])[:1]:
             raise RecordError(record, f"{name} is empty")
-    is_ascii = data[: offsets[-1]].max(initial=0) < 128
-    for record, cell in enumerate([] if is_ascii else cells.to_pylist()):
+    for record, cell in enumerate([] if letters.max(initial=0) < 128 else cells.to_pylist()):
         if cell.decode(errors="ignore").encode() != cell:
             raise RecordError(record, f"{name} is not UTF-8 text. Save the file as UTF-8")
     return cells.view(pa.string())
@@ -115,9 +114,9 @@ def _read_matrix(records: Records, sites: Sites, samples: list[str], options: Va
     dense = (layouts[:, [_DS, _GP]] >= 0).any()
     packed = np.empty((0 if dense else len(rows), (len(samples) + 3) // 4), np.uint8)
     dosages = np.empty((len(rows) if dense else 0, len(samples)), np.float32)
-    counts = np.zeros(len(Outcome), np.int64)
+    counts, codes = np.zeros(len(Outcome), np.int64), np.zeros(4 * packed.shape[1], np.uint8)
     rules = options.min_gq, options.min_dp, int(options.prefer == "dosages")
-    fault, record, sample = records.read_calls(layouts, variants, rules, packed, dosages, counts)
+    fault, record, sample = records.read_calls(layouts, variants, rules, packed, dosages, counts, codes)
     if fault:
         call = records.spell_call(record, sample)
         raise RecordError(record, f"sample {samples[sample]!r} has {call[:60]!r}, but {_FAULTS[Outcome(fault)]}")

@@ -17,7 +17,7 @@ from pipelines.threads import blocks
 
 Values = NDArray[np.float32]
 
-_BLOCK_CELLS = 1 << 21
+_BLOCK_CELLS = 1 << 19
 _SAMPLED_FEATURES = 500
 _ROUNDING = 0.005
 _CODES = (-9, -1, 0, 1, 2, 3, 9)
@@ -114,22 +114,24 @@ def _not_a_genotype(place: str, value: float) -> InputError:
 def as_expression(measured: Measured, kept: NDArray[np.bool_]) -> tuple[Features, Matrix, list[str]]:
     """The `kept` features, untransformed. Those that share a name become their mean, and infinities missing."""
     names = measured.features.texts("id")
-    sources: dict[str, list[int]] = {}
+    first_of: dict[str, int] = {}
+    repeats: dict[int, list[int]] = {}
     for feature in np.flatnonzero(kept).tolist():
-        sources.setdefault(names[feature], []).append(feature)
-    groups = list(sources.values())
+        if (first := first_of.setdefault(names[feature], feature)) != feature:
+            repeats.setdefault(first, [first]).append(feature)
+    firsts = np.fromiter(first_of.values(), np.int64)
+    is_repeated = np.isin(firsts, list(repeats))
     spool = MatrixSpool(measured.values.shape[1])
     low, high, whole, n_infinite, n_missing = np.inf, -np.inf, True, 0, 0
-    for block in blocks(len(groups), _BLOCK_CELLS // measured.values.shape[1] + 1):
-        values = measured.values[[group[0] for group in groups[block]]]
-        finite = values[np.isfinite(values)]
-        low, high = finite.min(initial=low), finite.max(initial=high)
-        whole = whole and bool((finite == np.rint(finite)).all())
+    for block in blocks(len(firsts), _BLOCK_CELLS // measured.values.shape[1] + 1):
+        values = measured.values[firsts[block]]
         n_infinite += np.count_nonzero(infinite := np.isinf(values))
         values[infinite] = np.nan
-        for row, group in enumerate(groups[block]):
-            if len(group) > 1:
-                values[row] = np.ma.masked_invalid(measured.values[group]).mean(axis=0).filled(np.nan)
+        low, high = np.fmin.reduce(values, None, initial=low), np.fmax.reduce(values, None, initial=high)
+        whole = whole and not (values > np.floor(values)).any()
+        for row in np.flatnonzero(is_repeated[block]):
+            group = measured.values[repeats[firsts[block][row]]]
+            values[row] = np.ma.masked_invalid(group).mean(axis=0).filled(np.nan)
         n_missing += np.count_nonzero(np.isnan(values))
         spool.append(DenseMatrix.of(values.T))
     if low > high:
@@ -138,7 +140,7 @@ def as_expression(measured: Measured, kept: NDArray[np.bool_]) -> tuple[Features
     notes = [f"Expression scale: {scale}, judged by values from {low:.4g} to {high:.4g}."]
     if n_missing:
         notes.append(f"{n_missing:,} values are missing" + (f", {n_infinite:,} as infinite." if n_infinite else "."))
-    if repeated := [name for name, group in sources.items() if len(group) > 1]:
+    if repeated := [names[first] for first in sorted(repeats)]:
         notes.append(f"{len(repeated):,} repeated name(s) got the mean of their rows ({some_of(repeated)}).")
-    table = measured.features.take(np.array([group[0] for group in groups])).table
+    table = measured.features.take(firsts).table
     return Features(table, "expression"), spool.finish(), [f"{measured.file}: {note}" for note in notes]

@@ -20,7 +20,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pipelines import limits
-from pipelines.data.arrow import from_numpy, from_texts
+from pipelines.data.arrow import from_numpy
 from pipelines.errors import InputError, some_of
 from pipelines.formats.headers import count_titles, extent, is_one_short
 from pipelines.formats.streams import open_content, reading
@@ -32,7 +32,7 @@ Line = tuple[int, str]
 _COMPRESSED = {".gz", ".bgz", ".bz2", ".zst"}
 _BLANKS = " "
 _DELIMITERS = ("\t", ";", ",", _BLANKS)
-_BLOCK_CHARACTERS = 1 << 22
+_BLOCK_CHARACTERS = 1 << 21
 _MAX_LINE_CHARACTERS = 1 << 28
 _HEAD_LINES = 40
 _HEAD_CHARACTERS = 1 << 20
@@ -106,7 +106,14 @@ def cell_at(row: str, place: int) -> str:
 
 def flat_cells(rows: Sequence[Line]) -> pa.Array:
     """All cells of `rows` as one array, row after row."""
-    return pc.utf8_trim_whitespace(pc.split_pattern(from_texts([row for _, row in rows]), SEPARATOR).flatten())
+    data = np.frombuffer(SEPARATOR.join([*(row for _, row in rows), ""]).encode(), np.int8)
+    is_letter = data != ord(SEPARATOR)
+    ends, letters = np.flatnonzero(~is_letter), data[is_letter]
+    offsets = np.append(0, ends - np.arange(len(ends)))
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(letters)]
+    cells = pa.Array.from_buffers(pa.large_string(), len(ends), buffers).cast(pa.string())
+    # As signed bytes, blanks and all that is not ASCII sort lowest.
+    return cells if letters.min(initial=127) > ord(" ") else pc.utf8_trim_whitespace(cells)
 
 
 def take_columns(cells: pa.Array, width: int, columns: Sequence[int] | NDArray[np.int64]) -> pa.Array:

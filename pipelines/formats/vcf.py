@@ -1,6 +1,6 @@
 """VCF and BCF files. ALT is the counted allele.
 
-Both are parsed by kernels, block by block on all threads.
+Both are parsed block by block on all threads.
 """
 
 from collections import Counter
@@ -9,7 +9,6 @@ from contextlib import closing
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -20,20 +19,20 @@ from pipelines.data.cohort import Cohort, Samples
 from pipelines.data.dataset import Dataset
 from pipelines.data.features import Features
 from pipelines.errors import InputError, some_of
-from pipelines.formats import streams
+from pipelines.formats import streams, vcf_block
+from pipelines.formats.records import Block
 from pipelines.formats.sites import RecordError, Tally, notes_of
 from pipelines.formats.spool import MatrixSpool
 from pipelines.formats.streams import Progress, StreamError, unreported
 from pipelines.formats.variant_options import VariantFileOptions
+from pipelines.formats.vcf_lines import COLUMNS
+from pipelines.kernels.call_codes import SLACK
 from pipelines.threads import in_threads
-
-if TYPE_CHECKING:
-    from pipelines.formats.records import Block
 
 _BCF_MAGIC = b"BCF"
 
 Blocks = Iterator[bytes | StreamError]
-Parser = Callable[[bytes, list[str], VariantFileOptions], "Block"]
+Parser = Callable[[bytes, list[str], VariantFileOptions], Block]
 
 
 def read_vcf(path: Path, options: VariantFileOptions, on_progress: Progress = unreported) -> Dataset:
@@ -45,12 +44,10 @@ def read_vcf(path: Path, options: VariantFileOptions, on_progress: Progress = un
 
 
 def _read_text(file: str, pieces: Iterator[bytes], options: VariantFileOptions) -> Dataset:
-    from pipelines.formats.vcf_block import parse_block
-    from pipelines.kernels.scan import SLACK
-
     texts = streams.line_blocks(file, pieces, SLACK)
     n_lines, names, rest = streams.skip_meta_lines(file, texts)
-    return _collect(file, "vcf", chain([rest], texts), parse_block, _samples(file, n_lines, names), options, n_lines)
+    samples = _samples(file, n_lines, names)
+    return _collect(file, "vcf", chain([rest], texts), vcf_block.parse_block, samples, options, n_lines)
 
 
 def _read_binary(file: str, pieces: Iterator[bytes], options: VariantFileOptions) -> Dataset:
@@ -68,7 +65,7 @@ def _collect(
 ) -> Dataset:
     """`done` is how many lines or records come before the blocks."""
 
-    def parse(block: bytes | StreamError) -> "Block":
+    def parse(block: bytes | StreamError) -> Block:
         if isinstance(block, StreamError):
             raise block
         return parser(block, samples, options)
@@ -95,8 +92,6 @@ def _collect(
 
 
 def _samples(file: str, number: int, line: bytes) -> list[str]:
-    from pipelines.formats.vcf_block import COLUMNS
-
     place, line = f"{file}, line {number}", line.strip()
     limits.check_limit(file, "samples", line.count(b"\t") + 1 - len(COLUMNS), limits.MAX_SAMPLES)
     try:

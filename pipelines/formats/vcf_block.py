@@ -1,71 +1,99 @@
 """Parsing one block of a VCF's lines."""
 
-from functools import partial
+import re
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.data.arrow import to_numpy
-from pipelines.formats.records import Block, Records, layouts_of, read_records, text_column
+from pipelines.data.arrow import text_buffers, to_numpy
+from pipelines.formats.records import Block, Records, as_text, layouts_of, read_records
 from pipelines.formats.sites import RecordError
 from pipelines.formats.streams import is_unterminated
 from pipelines.formats.variant_options import VariantFileOptions
-from pipelines.kernels.call_rules import KEYS
-from pipelines.kernels.vcf_calls import count_qualities, read_calls
-from pipelines.kernels.vcf_columns import FIXED_COLUMNS, find_columns
+from pipelines.formats.vcf_lines import COLUMNS, Lines, cut_lines, read_plain_calls
+from pipelines.kernels.call_codes import KEYS
 
-COLUMNS = ("CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT")
+Integers = NDArray[np.int64]
 
-_QUALITIES = [KEYS.index("GQ"), KEYS.index("DP")]
+_GT, _QUALITIES = KEYS.index("GT"), [KEYS.index("GQ"), KEYS.index("DP")]
+_SITE_QUALITY = re.compile(b"MQ=|QD=")
 
 
 def parse_block(text: bytes, samples: list[str], options: VariantFileOptions) -> Block:
     """`text` comes from `line_blocks`. The index in a `RecordError` is that of the line."""
-    data = np.frombuffer(text, np.uint8)
-    capacity = len(text) // (FIXED_COLUMNS + len(samples)) + 1
-    bounds, lines = np.empty((capacity, 2 * FIXED_COLUMNS + 2), np.int32), np.empty(capacity, np.int64)
-    n_records, n_lines, n_columns = find_columns(data, len(samples), bounds, lines)
-    bounds = bounds[:n_records]
+    lines = cut_lines(text)
+    is_plain, plain_rows = read_plain_calls(text, lines.calls, len(samples))
+    count = _count_whole_records(text, lines.calls, is_plain, len(samples))
+    whole = replace(lines, calls=lines.calls[:count])
     try:
-        for record in np.flatnonzero(data[bounds[:, 0]] == ord("#"))[:1]:
+        for record in np.flatnonzero(np.frombuffer(text, np.uint8)[lines.starts[:count]] == ord("#"))[:1]:
             raise RecordError(record, "a header line stands among the records. Give joined files one by one instead")
-        if n_records and is_unterminated(text):
-            _check_last_call(_calls(text, bounds[-1]))
-        block = read_records(_records(text, bounds), n_lines, samples, options)
+        if count and is_unterminated(text):
+            _check_last_call(_calls(text, whole.calls[-1]))
+        block = read_records(_records(text, whole, is_plain, plain_rows), lines.count, samples, options)
+        if count < len(lines.numbers):
+            n_columns = text.count(b"\t", lines.starts[count], lines.stops[count]) + 1
+            raise RecordError(
+                count,
+                f"there are {n_columns:,} tab-separated columns, and the #CHROM line has "
+                f"{len(COLUMNS) + len(samples):,}. The file may be cut short, joined from several or saved with "
+                "spaces for tabs",
+            )
     except RecordError as error:
-        raise RecordError(lines[error.record], str(error)) from None
-    if n_columns:
-        raise RecordError(
-            n_lines,
-            f"there are {n_columns:,} tab-separated columns, and the #CHROM line has {FIXED_COLUMNS + len(samples):,}. "
-            "The file may be cut short, joined from several or saved with spaces for tabs",
-        )
+        raise RecordError(lines.numbers[error.record], str(error)) from None
     return block
 
 
-def _records(text: bytes, bounds: NDArray[np.int32]) -> Records:
+def _count_whole_records(text: bytes, calls: Integers, is_plain: NDArray[np.bool_], n_samples: int) -> int:
+    """Those before the first with another number of calls."""
+    if is_plain.all():
+        return len(calls)
+    from pipelines.kernels.vcf_calls import count_calls
+
+    others = np.flatnonzero(~is_plain)
+    return int(others[count_calls(np.frombuffer(text, np.uint8), calls[others]) != n_samples].min(initial=len(calls)))
+
+
+def _records(text: bytes, lines: Lines, is_plain: NDArray[np.bool_], plain_rows: NDArray[np.uint8]) -> Records:
     data = np.frombuffer(text, np.uint8)
-    columns = {
-        name: text_column(data, bounds, place, name)
-        for place, name in enumerate(COLUMNS)
-        if name not in {"QUAL", "INFO"}
-    }
+    columns = {name: as_text(lines.column(name), name) for name in COLUMNS if name not in {"QUAL", "INFO"}}
     formats = columns["FORMAT"].dictionary_encode()
     layouts, layout_of = layouts_of(formats.dictionary.to_pylist()), to_numpy(formats.indices, np.int32)
-    qualities = layouts[:, _QUALITIES]
-    return Records(
-        data,
-        columns,
-        layouts,
-        layout_of,
-        partial(read_calls, data, bounds),
-        lambda rows, histograms: count_qualities(data, bounds[rows], qualities.take(layout_of[rows], 0), histograms),
-        lambda record, sample: _calls(text, bounds[record])[sample].decode(errors="replace"),
-    )
+
+    def read_calls(
+        layouts: Integers, variants: Integers, rules: Any, packed: NDArray[np.uint8], *others: Any
+    ) -> tuple[int, int, int]:
+        records, alleles, _, layout = variants.T
+        is_read = is_plain[records] & (alleles == 1) & (layouts[layout, _GT] == 0) & (len(packed) > 0)
+        rows = np.flatnonzero(~is_read)
+        if is_read.any():
+            plain_rows.take(records, 0, packed, "clip")
+        if not len(rows):
+            return 0, 0, 0
+        from pipelines.kernels import vcf_calls
+
+        return vcf_calls.read_calls(data, lines.calls, rows, layouts, variants, rules, packed, *others)
+
+    def count_qualities(records: Integers, histograms: Integers) -> None:
+        places, info = layouts[:, _QUALITIES].take(layout_of[records], 0), lines.column("INFO", records)
+        bounds, letters = text_buffers(info)
+        if (places >= 0).any() or _SITE_QUALITY.search(letters.data):
+            from pipelines.kernels import vcf_calls
+
+            # INFO ends where FORMAT starts, which ends where the calls start.
+            stops = lines.calls[records, 0] - np.diff(text_buffers(lines.column("FORMAT", records))[0]) - 2
+            vcf_calls.count_qualities(data, lines.calls[records], stops - np.diff(bounds), places, histograms)
+
+    def spell_call(record: int, sample: int) -> str:
+        return _calls(text, lines.calls[record])[sample].decode(errors="replace")
+
+    return Records(data, columns, layouts, layout_of, read_calls, count_qualities, spell_call)
 
 
-def _calls(text: bytes, bounds: NDArray[np.int32]) -> list[bytes]:
-    return text[bounds[-2] : bounds[-1]].split(b"\t")
+def _calls(text: bytes, bounds: Integers) -> list[bytes]:
+    return text[bounds[0] : bounds[1]].split(b"\t")
 
 
 def _check_last_call(calls: list[bytes]) -> None:

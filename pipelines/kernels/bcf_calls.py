@@ -3,18 +3,18 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from pipelines.kernels.call_codes import Outcome
 from pipelines.kernels.call_fields import ABSENT, INT8, INT16, INT32, TEXT, Field, integer_at, missing_code, size_of
 from pipelines.kernels.call_rules import (
     Genotype,
-    Outcome,
     Rules,
-    code_of,
     count_value,
     genotype_of,
+    keep_call,
     pack_codes,
     value_of_call,
 )
-from pipelines.kernels.jit import inlined, kernel
+from pipelines.kernels.jit import borrowing_kernel, inlined, kernel
 from pipelines.kernels.scan import address_of, byte_at
 
 Bytes = NDArray[np.uint8]
@@ -26,7 +26,7 @@ _GT, _DS, _GP, _GQ, _DP, _MQ, _QD = range(7)
 _MISSING, _UNDECIDED = 1, 4
 
 
-@kernel
+@borrowing_kernel
 def read_calls(
     data: Bytes,
     fields: NDArray[np.int32],
@@ -37,10 +37,10 @@ def read_calls(
     packed: Bytes,
     dosages: NDArray[np.float32],
     tally: Integers,
+    codes: Bytes,
 ) -> tuple[int, int, int]:
-    """As `vcf_calls.read_calls`. Of `layouts` it only matters which places are -1."""
+    """As `vcf_calls.read_calls`, for all rows. Of `layouts` it only matters which places are -1."""
     base, dense = address_of(data), len(dosages) > 0
-    codes = np.zeros(-(-n_samples // 4) * 4, np.uint8)
     fours = codes.view(np.uint32)
     for row in range(len(variants)):
         record, allele, n_alleles, layout = variants[row, 0], variants[row, 1], variants[row, 2], variants[row, 3]
@@ -66,12 +66,7 @@ def read_calls(
             value, outcome = value_of_call(genotype, gt[2] != ABSENT, others, allele, n_alleles, rules)
             if outcome >= Outcome.BAD_GENOTYPE.value:
                 return outcome, record, sample
-            if outcome and counted:
-                tally[outcome] += 1
-            if dense:
-                dosages[row, sample] = value
-            else:
-                codes[sample] = code_of(value)
+            keep_call(value, outcome, counted, tally, dosages, row, codes, sample)
         if not dense:
             pack_codes(fours, packed, row)
     return 0, 0, 0

@@ -1,6 +1,6 @@
 """Finding and checking the parts of BCF 2.2 records (section 6 of the VCF 4.3 specification).
 
-`data` starts with a record and ends with `scan.SLACK` spare bytes. Whatever `find_fields` has passed lies within it.
+`data` starts with a record and ends with `SLACK` spare bytes. Whatever `find_fields` has passed lies within it.
 """
 
 from enum import IntEnum
@@ -8,10 +8,10 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from pipelines.kernels.call_codes import KEYS, SLACK
 from pipelines.kernels.call_fields import EMPTY, FLOAT, INT8, INT32, TEXT, integer_at, size_of
-from pipelines.kernels.call_rules import KEYS
 from pipelines.kernels.jit import borrowing_kernel, inlined, kernel
-from pipelines.kernels.scan import SLACK, address_of, byte_at, int32_at
+from pipelines.kernels.scan import address_of, byte_at, int32_at
 
 Bytes = NDArray[np.uint8]
 Table = NDArray[np.int32]
@@ -54,9 +54,10 @@ def find_fields(
 ) -> tuple[int, int]:
     """Fill a row per record. Returns the first `Damage` and its record, or zeros.
 
-    `sites` gets `CONTIG`, `POSITION` (from 0), `FILTER`, and in `PRESENT` a bit for each of `KEYS`. `bounds` gets the
-    start and stop of ID, REF and ALT, as a VCF spells them, in `names`, which is twice as long as `data`. `fields`, all
-    zeros, gets for each of `FIELD_KEYS` that holds values its start in `data`, its bytes per sample and its kind.
+    `sites` gets `CONTIG`, `POSITION` (from 0), `FILTER`, and in `PRESENT` a bit for each of `KEYS`. `names`, twice
+    as long as `data`, gets each ID, REF and ALT as a VCF spells them, and `bounds` their offsets as Arrow has them.
+    `fields`, all zeros, gets for each of `FIELD_KEYS` that holds values its start in `data`, its bytes per sample and
+    its kind.
     """
     base, written = address_of(data), 0
     end = base
@@ -77,9 +78,7 @@ def find_fields(
             start, size, kind = _vector(at, calls, 1) if index <= n_alleles else (at, 0, EMPTY)
             if size < 0 or (size and kind != TEXT):
                 return Damage.LAYOUT.value, record
-            if index < 3:
-                bounds[record, 2 * index] = written
-            else:
+            if index >= 3:
                 names[written], written = _COMMA, written + 1
             at, length = start + size, 0
             while length < size and byte_at(start + length):
@@ -90,7 +89,7 @@ def find_fields(
             if not length:
                 names[written], length = _DOT, 1
             written += length
-            bounds[record, 2 * min(index, 2) + 1] = written
+            bounds[3 * record + min(index, 2) + 1] = written
 
         start, size, kind = _vector(at, calls, 1)
         if size < 0 or (size and kind > INT32):

@@ -3,15 +3,13 @@
 As with `scan`, numba's cache does not see changes to this file.
 """
 
-from enum import IntEnum
-
 import numpy as np
 from numpy.typing import NDArray
 
+from pipelines.kernels.call_codes import Outcome
 from pipelines.kernels.call_fields import ABSENT, Field, first_number, next_number
 from pipelines.kernels.jit import inlined, kernel
 
-KEYS = ("GT", "DS", "GP", "GQ", "DP")
 DOSAGE_TOLERANCE = 0.01
 PROBABILITY_TOLERANCE = 0.05
 
@@ -19,24 +17,6 @@ Rules = tuple[int, int, int]
 """The least GQ, the least DP, and whether DS wins over GT."""
 Genotype = tuple[float, int, bool]
 """Copies of the counted allele (NaN if missing), the `Outcome`, and whether every allele is the reference."""
-
-
-class Outcome(IntEnum):
-    """What became of a call. From `BAD_GENOTYPE` on, the file is refused."""
-
-    READ = 0
-    HAPLOID = 1
-    HALF_CALL = 2
-    POLYPLOID = 3
-    NO_READS = 4
-    LOW_QUALITY = 5
-    LOW_DEPTH = 6
-    FALLBACK = 7
-    BAD_GENOTYPE = 8
-    UNKNOWN_ALLELE = 9
-    BAD_DOSAGE = 10
-    BAD_PROBABILITIES = 11
-    BAD_QUALITY = 12
 
 
 @inlined
@@ -136,14 +116,28 @@ def _expected_dosage(at: int, end: int, kind: int, allele: int, n_alleles: int) 
 
 
 @inlined
-def code_of(value: float) -> int:
-    """PLINK 1's two bits for 0, 1, 2 or NaN copies."""
-    return 1 + 2 * (value == 0) + (value == 1) - (value == 2)
+def keep_call(
+    value: float,
+    outcome: int,
+    counted: bool,
+    tally: NDArray[np.int64],
+    dosages: NDArray[np.float32],
+    row: int,
+    codes: NDArray[np.uint8],
+    sample: int,
+) -> None:
+    """Store 0, 1, 2 or NaN copies in `dosages` or, if that has no rows, as PLINK 1's two bits in `codes`."""
+    if outcome and counted:
+        tally[outcome] += 1
+    if len(dosages):
+        dosages[row, sample] = value
+    else:
+        codes[sample] = 1 + 2 * (value == 0) + (value == 1) - (value == 2)
 
 
 @inlined
 def code_of_pair(first: int, second: int) -> int:
-    """The same for two alleles, each 1 if it is the counted one and else 0."""
+    """The two bits for two alleles, each 1 if it is the counted one and else 0."""
     return 3 - (first | second) - 2 * (first & second)
 
 

@@ -1,8 +1,8 @@
 """Reading text by address in kernels, 32 bytes at a time.
 
 Plain addresses spare an inner loop numba's reference counts and negative-index tests. Nothing here checks
-bounds: a text ends with a line feed and then `SLACK` more bytes. As with `simd`, numba's cache does not see
-changes to this file.
+bounds: a text ends with a line feed and then `call_codes.SLACK` more bytes. As with `simd`, numba's cache does
+not see changes to this file.
 """
 
 from typing import Any
@@ -13,10 +13,10 @@ from numba import types
 from numpy.typing import NDArray
 
 from pipelines.kernels.jit import inlined
-from pipelines.kernels.simd import VECTOR_BYTES, intrinsic
+from pipelines.kernels.simd import intrinsic
+from pipelines.kernels.words import lowest_bit
 
 WINDOW = 32
-SLACK = VECTOR_BYTES
 
 _BYTE, _WORD = ir.IntType(8), ir.IntType(64)
 _BYTES = ir.VectorType(_BYTE, WINDOW)
@@ -58,12 +58,6 @@ def matches(typing: Any, address: Any, byte: Any) -> Any:
         return builder.zext(builder.bitcast(builder.icmp_unsigned("==", window, wanted), ir.IntType(WINDOW)), _WORD)
 
     return types.int64(types.int64, types.int64), generate
-
-
-@intrinsic
-def lowest_bit(typing: Any, bits: Any) -> Any:
-    """The place of the lowest set bit."""
-    return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(values[0], ir.IntType(1)(0))
 
 
 @inlined

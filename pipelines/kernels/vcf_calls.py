@@ -1,118 +1,111 @@
 """Turning the calls of VCF records into packed genotypes or dosages.
 
-A `text` holds whole lines and then `scan.SLACK` bytes. Variables called `at` and `end` are addresses in it.
+A `text` holds whole lines and then `SLACK` bytes. Variables called `at` and `end` are addresses in it.
+`calls` is (records, 2): where each record's calls start and stop.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pipelines.kernels.call_codes import Outcome
 from pipelines.kernels.call_fields import ABSENT, TEXT, Field, ends_field, is_digit
 from pipelines.kernels.call_rules import (
     Genotype,
-    Outcome,
     Rules,
-    code_of,
     code_of_pair,
     count_value,
     genotype_of,
+    keep_call,
     pack_codes,
     value_of_call,
 )
-from pipelines.kernels.jit import inlined, kernel
-from pipelines.kernels.scan import WINDOW, address_of, byte_at, lowest_bit, matches, next_of
-from pipelines.kernels.vcf_columns import FIXED_COLUMNS
+from pipelines.kernels.jit import borrowing_kernel, inlined, kernel
+from pipelines.kernels.scan import WINDOW, address_of, byte_at, matches, next_of
+from pipelines.kernels.simd import popcount
+from pipelines.kernels.words import lowest_bit
 
 Bytes = NDArray[np.uint8]
 Integers = NDArray[np.int64]
 
 _TAB, _LINE_FEED, _DOT, _SLASH, _ZERO, _COLON, _BAR = b"\t\n./0:|"
 _SEMICOLON, _EQUALS, _D, _M, _Q = b";=DMQ"
-_INFO = 7
 
 
 @kernel
+def count_calls(text: Bytes, calls: Integers) -> Integers:
+    base, counts = address_of(text), np.empty(len(calls), np.int64)
+    for record in range(len(calls)):
+        at, end, count = base + calls[record, 0], base + calls[record, 1], 1
+        while at + WINDOW <= end:
+            at, count = at + WINDOW, count + popcount(matches(at, _TAB))
+        counts[record] = count + popcount(matches(at, _TAB) & ((1 << (end - at)) - 1))
+    return counts
+
+
+@borrowing_kernel
 def read_calls(
     text: Bytes,
-    bounds: NDArray[np.int32],
+    calls: Integers,
+    rows: Integers,
     layouts: Integers,
     variants: Integers,
     rules: Rules,
     packed: Bytes,
     dosages: NDArray[np.float32],
     tally: Integers,
+    codes: Bytes,
 ) -> tuple[int, int, int]:
-    """Fill one row of `dosages` (variants, samples) per variant or, if that has no rows, of `packed`.
+    """Fill these `rows` of `dosages` (variants, samples) or, if that has no rows, of `packed`.
 
     A row of `variants` is a record, the allele to count, the record's number of alleles, and its row of `layouts`,
-    which gives the place in FORMAT of each of `KEYS`, or -1. `tally` counts each `Outcome`. Returns the outcome,
-    record and sample of a bad call, or zeros.
+    which gives the place in FORMAT of each of `KEYS`, or -1. `tally` counts each `Outcome`. `codes` is zeros,
+    four for each byte of a packed row. Returns the outcome, record and sample of a bad call, or zeros.
     """
     base, n_samples, dense = address_of(text), dosages.shape[1], len(dosages) > 0
-    codes = np.zeros(4 * packed.shape[1], np.uint8)
     fours = codes.view(np.uint32)
-    for row in range(len(variants)):
+    for row in rows:
         record, allele, n_alleles, layout = variants[row, 0], variants[row, 1], variants[row, 2], variants[row, 3]
-        start, stop = bounds[record, 2 * FIXED_COLUMNS], bounds[record, 2 * FIXED_COLUMNS + 1]
         places = layouts[layout, 0], layouts[layout, 1], layouts[layout, 2], layouts[layout, 3], layouts[layout, 4]
-        ordinary = not dense and places[0] == 0 and allele == 1
-        plain = ordinary and stop - start == 4 * n_samples - 1
-        if not (plain and _read_plain_calls(text[start : stop + 1].view(np.uint32), codes)):
-            counted = row == 0 or variants[row - 1, 0] != record
-            at, sample = base + start, 0
-            while sample < n_samples:
-                if ordinary and not (rules[0] or rules[1]):
-                    at, sample = _read_ordinary_calls(at, sample, n_samples - 1, places[4], codes)
-                end = min(next_of(at, _TAB, _LINE_FEED), base + stop)
-                value, outcome = _read_call(at, end, places, allele, n_alleles, rules)
-                if outcome >= Outcome.BAD_GENOTYPE.value:
-                    return outcome, record, sample
-                if outcome and counted:
-                    tally[outcome] += 1
-                if dense:
-                    dosages[row, sample] = value
-                else:
-                    codes[sample] = code_of(value)
-                at, sample = end + 1, sample + 1
+        ordinary = not (dense or rules[0] or rules[1]) and places[0] == 0 and allele == 1
+        counted = row == 0 or variants[row - 1, 0] != record
+        at, stop, sample = base + calls[record, 0], base + calls[record, 1], 0
+        while sample < n_samples:
+            if ordinary:
+                at, sample = _read_ordinary_calls(at, sample, n_samples - 1, places[4], codes)
+            end = min(next_of(at, _TAB, _LINE_FEED), stop)
+            value, outcome = _read_call(at, end, places, allele, n_alleles, rules)
+            if outcome >= Outcome.BAD_GENOTYPE.value:
+                return outcome, record, sample
+            keep_call(value, outcome, counted, tally, dosages, row, codes, sample)
+            at, sample = end + 1, sample + 1
         if not dense:
             pack_codes(fours, packed, row)
     return 0, 0, 0
 
 
 @kernel
-def count_qualities(text: Bytes, bounds: NDArray[np.int32], places: Integers, histograms: Integers) -> None:
-    """Add the records' GQ, DP, MQ and QD to the rows of `histograms`. `places` has those of GQ and DP in FORMAT."""
+def count_qualities(text: Bytes, calls: Integers, info: Integers, places: Integers, histograms: Integers) -> None:
+    """Add the records' GQ, DP, MQ and QD to the rows of `histograms`.
+
+    `info` is where each INFO starts, and `places` has those of GQ and DP in FORMAT.
+    """
     base = address_of(text)
-    for record in range(len(bounds)):
+    for record in range(len(calls)):
         gq, dp = places[record, 0], places[record, 1]
-        at, stop = base + bounds[record, 2 * FIXED_COLUMNS], base + bounds[record, 2 * FIXED_COLUMNS + 1]
+        at, stop = base + calls[record, 0], base + calls[record, 1]
         while at < stop and max(gq, dp) >= 0:
             end = min(next_of(at, _TAB, _LINE_FEED), stop)
             for row, place in enumerate((gq, dp)):
                 count_value(_field(at, end, place), histograms, row)
             at = end + 1
-        at, stop = base + bounds[record, 2 * _INFO], base + bounds[record, 2 * _INFO + 1]
+        at = base + info[record]
+        stop = next_of(at, _TAB, _TAB)
         while at < stop:
             end = next_of(at, _SEMICOLON, _TAB)
             key = byte_at(at), byte_at(at + 1), byte_at(at + 2)
             if key == (_M, _Q, _EQUALS) or key == (_Q, _D, _EQUALS):
                 count_value((at + 3, end, TEXT), histograms, 2 if key[0] == _M else 3)
             at = end + 1
-
-
-@inlined
-def _read_plain_calls(calls: NDArray[np.uint32], codes: Bytes) -> bool:
-    """The loop that vectorises: calls of three bytes and a tab, such as 0|1 or ./. and nothing else."""
-    plain = True
-    for sample in range(len(calls)):
-        call = calls[sample]
-        alleles, separator = np.uint32(call & 0xFF00FF), np.uint32(call & 0xFF00)
-        called = np.uint32(alleles & 0xFE00FE) == np.uint32(_ZERO * 0x10001)
-        plain &= (called | (alleles == np.uint32(_DOT * 0x10001))) & (
-            (separator == np.uint32(_SLASH << 8)) | (separator == np.uint32(_BAR << 8))
-        )
-        first, second = np.uint32(call & 1), np.uint32((call >> 16) & 1)
-        codes[sample] = np.uint8(code_of_pair(first, second)) if called else np.uint8(1)  # type: ignore[arg-type]
-    return plain
 
 
 @inlined

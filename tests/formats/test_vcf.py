@@ -223,7 +223,7 @@ def test_a_malformed_file_is_refused_with_the_place(read, text, message):
 
 
 def test_a_missing_file_is_refused(tmp_path):
-    with pytest.raises(InputError, match=r"absent.vcf: cannot be read"):
+    with pytest.raises(InputError, match=r"absent.vcf: there is no such file"):
         read_vcf(tmp_path / "absent.vcf", VariantFileOptions())
 
 
