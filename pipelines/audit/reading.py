@@ -45,7 +45,14 @@ def concerns(figures: Figures) -> list[str]:
 
 
 def sentences(figures: Figures) -> list[str]:
-    return [_honest(figures), _permuted(figures), _leaky(figures), *_alone(figures), _relatives(figures)]
+    return [
+        _honest(figures),
+        _permuted(figures),
+        _leaky(figures),
+        *_alone(figures),
+        *_covariates(figures),
+        _relatives(figures),
+    ]
 
 
 def check_rows(figures: Figures) -> list[Row]:
@@ -96,6 +103,8 @@ def _honest(figures: Figures) -> str:
     if rivals := [name for name in _CONFOUNDERS if name in found and f"{name}_auc" not in figures["below_honest"]]:
         names = " or ".join(CHECKS[f"{name}_auc"] for name in rivals)
         return f"{result} It holds for this cohort, but may not for another: it is not clearly better than {names}."
+    if "covariates_auc" in figures["above_chance"] and "covariates_auc" not in figures["below_honest"]:
+        return f"{result} That is the figure to believe, but it may all be owed to the covariates."
     return f"{result} That is the figure to believe."
 
 
@@ -144,6 +153,14 @@ def _alone(figures: Figures) -> list[str]:
     if clear:
         lines.append(f"Not clearly better than chance on their own: {', '.join(clear)}.")
     return lines
+
+
+def _covariates(figures: Figures) -> list[str]:
+    """They are inputs of the model, and so no fault of the data."""
+    if figures["covariates_auc"] is None:
+        return []
+    outcome = "beats that" if "covariates_auc" in figures["below_honest"] else "is not clearly better than that"
+    return [f"The covariates alone reach {_stated(figures, 'covariates_auc')}, and the recipe {outcome}."]
 
 
 def _relatives(figures: Figures) -> str:

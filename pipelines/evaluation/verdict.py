@@ -15,7 +15,8 @@ _WIDEST_REACH_OVER_CHANCE = 0.3
 """Rows that could not tell an AUC of 0.8 from chance are too few to deny a signal."""
 _STRONG_SIGNAL = 0.2
 """So are those on which an AUC of 0.7 was seen, and yet not told from chance."""
-_WIDEST_REACH_OVER_A_BASELINE = 0.1
+_LARGE_GAIN = 0.15
+"""Rows whose interval allows this much over a baseline are too few to deny a gain."""
 _NOTABLE_GAIN = 0.05
 _P_OF_AN_ASIDE = 0.01
 """For remarking that a baseline predicts, which any of four may do by luck."""
@@ -161,7 +162,7 @@ def _with_signal(
             f"Inconclusive: the rows that chose the model preferred one without the {features}, yet on the test rows "
             f"{judged.name} beats {source} ({figures}); {advice}."
         )
-    if gain.difference > _NOTABLE_GAIN and gain.difference - gain.low > _WIDEST_REACH_OVER_A_BASELINE:
+    if gain.high > _LARGE_GAIN:
         return "inconclusive", (
             f"{predicts}, but the test rows are too few to say whether the {features} add to {source} "
             f"({figures}); {advice}."

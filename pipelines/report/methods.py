@@ -30,6 +30,7 @@ _LEARNERS = {
     "random_forest": "a random forest",
     "boosting": "gradient-boosted trees",
     "automl": "H2O AutoML",
+    "anomaly": "an autoencoder of the controls, scored by its reconstruction error",
 }
 _STEPS = {
     "differential_expression": "a screen for differential expression",
@@ -46,22 +47,29 @@ _BASELINES = {
 }
 _THRESHOLD_RULES = {"f1": "F1", "youden": "Youden's index", "accuracy": "accuracy"}
 _FOR_THE_AUTHORS = {
-    "Purpose": "The intended use, users and target population, and the models that exist already.",
-    "Participants": "Source, design, setting, dates, eligibility, treatments, ages, and how ancestry was defined.",
-    "Outcome": "Its definition, time horizon and ascertainment, and whether assessors were blind to the predictors.",
+    "Purpose": "The setting, intended use, users and target population, and the models that exist already.",
+    "Participants": "Source, design, centres, dates, eligibility, treatments, ages, and whom they represent.",
+    "Ancestry": "Each group's, and how it was defined.",
+    "Outcome": "Its definition, time horizon and ascertainment; who assessed it, and whether blind to the predictors.",
     "Assay": "The platform, genome build, imputation panel, and any processing before these files.",
-    "Covariates": "How and when each was measured, and why values are missing.",
-    "Sample size": "How it was arrived at.",
+    "Covariates": "Why each was chosen, how and when it was measured, and why values are missing.",
+    "Sample size": "How it was arrived at, and why it is enough.",
+    "Fairness": "Known inequalities between groups, whether all were measured alike, and what was done about it.",
+    "Choices": "Why this kind of model, threshold and any balancing of the classes.",
     "Other runs": "Any other recipe, seed or setting tried on these data: choosing among runs spends the test rows.",
-    "External validation": "Results in an independent cohort (see genorisk predict), and limits to generalising.",
-    "Openness": "Ethics, registration, funding, conflicts, public involvement, and access to the data and model.",
+    "Variance explained": "On the liability scale, if the population's prevalence is known.",
+    "External validation": "Results in an independent cohort (see genorisk predict), how it differs, and any updating.",
+    "Interpretation": "The results beside earlier studies; limitations, limits to generalising, and next steps.",
+    "Use in practice": "Clinical utility, the expertise that users need, and what to do with a poor or flagged sample.",
+    "Ethics": "Approval and consent, funding, conflicts of interest, and any involvement of patients or the public.",
+    "Openness": "Protocol, registration, and access to the data, code and model, as through the PGS Catalog.",
 }
 
 
 def closing_sections(study: Study, metrics: Json, provenance: Json) -> list[Finding]:
     guidelines = (
         "This report has the participant counts, analysis, performance, calibration, subgroups and model that "
-        "TRIPOD+AI and PRS-RS ask for. They also ask for these, which the data do not hold."
+        "TRIPOD+AI and PRS-RS ask for. They also ask for these, which it lacks."
     )
     sentences = [
         *_data(study, provenance),

@@ -7,6 +7,7 @@ import pytest
 from benchmarks import measure, preterm_table2
 from pipelines.data.matrix import PackedMatrix
 from pipelines.formats.load import read_dataset
+from pipelines.formats.options import ReadOptions
 from pipelines.formats.plink import BED_MAGIC
 from pipelines.runtime import Runtime
 from pipelines.tasks.audit import AuditTask
@@ -40,6 +41,19 @@ def write_table(path, values, **columns):
     ids = {"sample": [f"s{number}" for number in range(len(values))]}
     pd.concat([pd.DataFrame({**ids, **columns}), genes], axis=1).to_csv(path, index=False, float_format="%.3f")
     return path
+
+
+def test_the_sentences_say_when_the_covariates_explain_the_auc(tmp_path):
+    random = np.random.default_rng(0)
+    labels = np.arange(200) % 2
+    age = 2 * labels + random.normal(size=200)
+    table = write_table(tmp_path / "levels.csv", random.normal(size=(200, 20)), label=labels, age=age)
+    dataset = read_dataset(table, options=ReadOptions(trait_columns=["age"]))
+    sentences = run_task(dataset, tmp_path, recipe=NO_SELECTION, covariates=["age"], folds=2, permutations=1)[
+        "sentences"
+    ]
+    assert sentences[0].endswith("it may all be owed to the covariates.")
+    assert "covariates alone reach AUC 0.9" in sentences[-2] and "not clearly better" in sentences[-2]
 
 
 def test_random_labels_look_predictable_only_in_the_leaky_order(audit, simulate, tmp_path):

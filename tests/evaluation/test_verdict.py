@@ -130,6 +130,18 @@ def test_pcs_confound_genotypes_but_not_expression():
     assert [judge(best, [pcs], "expression").code for best in (model, pcs)] == ["adds", "adds"]
 
 
+def test_a_gain_is_denied_only_on_rows_that_rule_out_a_large_one():
+    def verdict(count):
+        labels = np.arange(count) % 2 == 0
+        model, age = 1.5 * labels + np.random.default_rng(0).normal(size=(2, count))
+        model, age = sorted([model, age], key=lambda scores: roc_auc_score(labels, scores))
+        return judge(entry("model", labels, model), [entry("covariates", labels, age)], "variant")
+
+    few, many = verdict(24), verdict(2000)
+    assert few.comparisons[0].gain.difference <= 0
+    assert (few.code, many.code) == ("inconclusive", "adds_nothing")
+
+
 def test_a_baseline_that_wins_is_set_against_the_runner_up():
     labels, causes, noise = cohort(800, age=1.5, genes=1.0)
     age = entry("covariates", labels, causes["age"])
