@@ -19,7 +19,7 @@ from pyarrow import csv
 from pydantic import Field
 
 from pipelines import limits
-from pipelines.data.arrow import to_numpy
+from pipelines.data.arrow import from_numpy, to_numpy
 from pipelines.data.covariates import CovariateColumn
 from pipelines.data.features import SCHEMA, FeatureKind, Features
 from pipelines.data.fingerprints import Fingerprints
@@ -57,7 +57,9 @@ class _Manifest(Settings):
 
 def save_model(model: Model, path: Path) -> None:
     """The same model always gives the same bytes."""
-    members = {FEATURES: _as_tsv(model.features.table.append_column("mean", pa.array(model.means, pa.float64())))}
+    members = {
+        FEATURES: _as_tsv(model.features.table.append_column("mean", from_numpy(model.means.astype(np.float64))))
+    }
     manifest = {
         "format_version": FORMAT_VERSION,
         "name": model.name,

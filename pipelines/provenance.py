@@ -9,7 +9,11 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
+from pipelines.data.arrow import from_texts, text_buffers
 from pipelines.data.dataset import Dataset
 from pipelines.data.features import Features
 from pipelines.data.matrix import Matrix, PackedMatrix
@@ -17,6 +21,8 @@ from pipelines.formats.plink import BED_MAGIC
 from pipelines.recipe import Recipe
 from pipelines.study import Study
 from pipelines.threads import blocks, in_threads, thread_count
+
+Bytes = bytes | NDArray[np.uint8]
 
 _PACKAGES = ("genorisk", "h2o", "numpy", "scipy", "numba", "scikit-learn", "statsmodels")
 
@@ -63,24 +69,22 @@ def _of_json(value: object) -> str:
 
 def _of_features(features: Features) -> str:
     """Of a line per feature: id, chromosome, position, counted and other allele, with tabs between."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
+    tab, end, nothing = from_texts(["\t", "\n", ""])
 
-    def lines(block: slice) -> bytes:
-        columns = [column[block].cast(pa.string()).combine_chunks() for column in features.table.columns]
-        joined = pc.binary_join_element_wise(*columns, "\t")
-        return pc.binary_join(pa.ListArray.from_arrays([0, len(joined)], joined), "\n")[0].as_py().encode() + b"\n"
+    def lines(batch: pa.RecordBatch) -> Bytes:
+        joined = pc.binary_join_element_wise(*(column.cast(pa.string()) for column in batch.columns), tab)
+        return text_buffers(pc.binary_join_element_wise(joined, end, nothing))[1]
 
-    return _sha256(map(lines, blocks(len(features), 1 << 16)))
+    return _sha256(in_threads(lines, features.table.to_batches(1 << 16)))
 
 
 def _of_values(matrix: Matrix) -> str:
     """Hard calls are hashed as a .bed file, other values as float32, feature by feature."""
 
-    def content(block: slice) -> bytes:
+    def content(block: slice) -> Bytes:
         part = matrix.take_columns(block)
         if isinstance(part, PackedMatrix):
-            return part.compact().stored.tobytes()
+            return part.compact().stored
         values = part.dense().T
         return np.where(np.isnan(values), np.float32("nan"), values).tobytes()  # NaN has many spellings
 
@@ -88,7 +92,7 @@ def _of_values(matrix: Matrix) -> str:
     return _sha256(chain(start, in_threads(content, blocks(matrix.shape[1], matrix.block_size))))
 
 
-def _sha256(pieces: Iterable[bytes]) -> str:
+def _sha256(pieces: Iterable[Bytes]) -> str:
     digest = hashlib.sha256()
     for piece in pieces:
         digest.update(piece)

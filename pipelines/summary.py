@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pipelines.data.arrow import from_numpy, from_texts
 from pipelines.evaluation.calibration import calibration_of, risk_deciles
 from pipelines.evaluation.classes import class_table
 from pipelines.evaluation.metrics import Scored, call_figures, metrics_with_intervals, point_metrics
@@ -14,9 +15,9 @@ from pipelines.evaluation.prevalence import moved_prediction, moved_risk, predic
 from pipelines.evaluation.subgroups import Columns, subgroup_table
 from pipelines.evaluation.verdict import Entry, Verdict, confounding_baselines, judge
 from pipelines.findings import Row
-from pipelines.fitted.committee import NO_CALL, NO_CALL_TEXT
 from pipelines.formats.tsv import write_tsv
 from pipelines.learners.learner import Baseline
+from pipelines.scoring.outputs import spelled, spelled_classes
 from pipelines.study import CHOSEN_PER_FOLD, Study, Trial
 
 _TERMINAL_METRICS = ("sensitivity", "specificity", "gini", "logloss", "mse")
@@ -178,36 +179,30 @@ def with_interval(figures: Mapping[str, Any], name: str, style: str = ".3f", int
 
 def write_predictions(study: Study, path: Path, prevalence: float | None = None) -> None:
     """The best candidate's predictions, in the cohort's order. With folds, all are test rows."""
-    trials = study.trials[study.best]
+    trials, model, count = study.trials[study.best], study.model, len(study.subjects.labels)
     parts = [("test", number, trial.split.test, trial.test, trial.classes) for number, trial in enumerate(trials, 1)]
     if not study.folds:
         only = trials[0]
         parts.append(("validation", 1, only.split.validation, only.validation, only.classes))
         parts.append(("train", 1, only.split.train, study.fitted_rows, only.classes))
-    count = len(study.subjects.labels)
-    partition, fold = np.empty(count, object), np.zeros(count, np.int64)
-    risk, predicted = np.empty(count), np.empty(count, np.int8)
-    spelling = np.array([0, 1] if study.subjects.binary else study.subjects.classes)
-    before_rule: dict[str, Any] = {}
+    partition, fold, predicted, likeliest = np.full((4, count), -1)
+    risk, distance = np.full((2, count), np.nan)
     by_class: dict[str, Any] = {}
-    for name, number, rows, prediction, classes in parts:
+    for index, (_, number, rows, prediction, classes) in enumerate(parts):
         if prevalence:
-            prediction = moved_prediction(prediction, prevalence_of(study.model), prevalence)
-        partition[rows], fold[rows], risk[rows], predicted[rows] = (name, number, prediction.risk, prediction.predicted)
-        for index, label in enumerate(classes if len(classes) > 2 else ()):
-            by_class.setdefault(f"p_{label}", np.full(count, np.nan))[rows] = prediction.probabilities[:, index]
+            prediction = moved_prediction(prediction, prevalence_of(model), prevalence)
+        partition[rows], fold[rows], risk[rows], predicted[rows] = index, number, prediction.risk, prediction.predicted
+        for column, label in enumerate(classes if len(classes) > 2 else ()):
+            by_class.setdefault(f"p_{label}", np.full(count, np.nan))[rows] = prediction.probabilities[:, column]
         if prediction.distance is not None:
-            likeliest = spelling[prediction.probabilities.argmax(axis=1)]
-            before_rule.setdefault("likeliest", np.full(count, "", object))[rows] = likeliest
-            before_rule.setdefault("distance", np.full(count, np.nan))[rows] = prediction.distance
-    calls = spelling[predicted]
+            likeliest[rows], distance[rows] = prediction.probabilities.argmax(axis=1), prediction.distance
     columns = {
-        "sample": study.subjects.cohort.samples.id,
-        "partition": partition,
-        "label": spelling[study.subjects.labels],
-        "risk": risk,
-        "predicted": np.where(predicted == NO_CALL, NO_CALL_TEXT, calls) if before_rule else calls,
-        **before_rule,
+        "sample": from_texts(study.subjects.cohort.samples.id.tolist()),
+        "partition": spelled([name for name, *_ in parts], partition),
+        "label": spelled_classes(model, study.subjects.labels),
+        "risk": from_numpy(risk),
+        "predicted": spelled_classes(model, predicted),
+        **({"likeliest": spelled_classes(model, likeliest), "distance": distance} if (likeliest >= 0).any() else {}),
         **by_class,
     }
-    write_tsv(path, {**columns, "fold": fold} if study.folds else columns)
+    write_tsv(path, {**columns, "fold": from_numpy(fold)} if study.folds else columns)

@@ -17,6 +17,7 @@ Groups = NDArray[np.int64]
 _BIN_COUNTS = (10, 5, 4, 3)
 _ROWS_PER_BIN, _OF_THE_RARER_PER_BIN = 15, 4
 _CERTAIN = 1e-12
+_MOST_STEPS = 100
 
 
 def calibration_of(tests: Sequence[Scored]) -> dict[str, Any]:
@@ -105,20 +106,26 @@ def _bins(ranks: Values, happened: Mask) -> NDArray[np.int64]:
 
 
 def _last_coefficient(design: Values, offset: Values, happened: Mask, groups: Groups) -> tuple[float, list[float]]:
-    """Of a logistic regression, with its Wald interval."""
-    from scipy.optimize import minimize
+    """Of a logistic regression by Newton's method, with its Wald interval. A solver's import takes far longer."""
 
-    def loss(weights: Values) -> tuple[float, Values]:
+    def loss(weights: Values) -> float:
         log_odds = offset + design @ weights
-        gradient = (expit(log_odds) - happened) @ design / len(design)
-        return float(np.mean(np.logaddexp(0, log_odds) - log_odds * happened)), gradient
+        return float(np.mean(np.logaddexp(0, log_odds) - log_odds * happened))
 
     def curvature(weights: Values) -> Values:
         log_odds = offset + design @ weights
         return design.T * (expit(log_odds) * expit(-log_odds)) @ design / len(design)
 
-    weights = minimize(loss, np.zeros(design.shape[1]), jac=True, hess=curvature, method="trust-exact", tol=1e-10).x
-    covariances = np.linalg.pinv(curvature(weights), rcond=0, hermitian=True)[-1] / len(design)
+    weights = np.zeros(design.shape[1])
+    for _ in range(_MOST_STEPS):
+        inverse = np.linalg.pinv(curvature(weights), rcond=0, hermitian=True) / len(design)
+        step = inverse @ ((happened - expit(offset + design @ weights)) @ design)
+        while loss(weights + step) > loss(weights):
+            step /= 2
+        weights += step
+        if np.allclose(step, 0, atol=1e-9):
+            break
+    covariances = inverse[-1]
     errors = (happened - expit(offset + design @ weights)) * (design @ covariances)
     reach = Z_95 * float(abs(covariances[-1]) * design_effect(errors, groups)) ** 0.5
     return float(weights[-1]), [float(weights[-1] - reach), float(weights[-1] + reach)]

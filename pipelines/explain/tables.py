@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from pipelines.data.arrow import from_texts
+from pipelines.data.arrow import from_numpy, from_texts
 from pipelines.data.features import SCHEMA
 from pipelines.data.importance import NO_DIRECTION, NO_LOCUS, Importance
 from pipelines.data.matrix import Indices
@@ -30,7 +30,8 @@ def describe_inputs(model: Model, inputs: Indices) -> pa.Table:
     blanks = [pa.nulls(len(names), field.type) for field in SCHEMA][1:]
     table = pa.concat_tables([model.features.table, pa.table([from_texts(names), *blanks], schema=SCHEMA)])
     kinds = from_texts(["variant" if model.features.kind == "variant" else "gene", "covariate"])
-    return table.take(inputs).add_column(1, "kind", kinds.take((inputs >= len(model.features)).astype(np.int8)))
+    is_covariate = from_numpy((inputs >= len(model.features)).astype(np.int8))
+    return table.take(from_numpy(inputs)).add_column(1, "kind", kinds.take(is_covariate))
 
 
 def feature_table(model: Model) -> pa.Table:
@@ -74,15 +75,16 @@ def _importance_columns(model: Model) -> pa.Table:
     if importance is None:
         return pa.table([pa.nulls(count, field.type) for field in _IMPORTANCE], schema=_IMPORTANCE)
     names = ["lowers", "raises"] if model.binary else [f"towards {name}" for name in model.classes]
-    directions = np.where(
-        importance.favoured == NO_DIRECTION, len(names), np.minimum(importance.favoured, len(names) - 1)
-    )
+    directions = np.minimum(importance.favoured, len(names) - 1, dtype=np.int64)
+    directions[importance.favoured == NO_DIRECTION] = len(names)
+    directions[importance.sizes == 0] = len(names) + 1
+    numbers = pa.concat_arrays([pa.nulls(1, pa.int64()), from_numpy(np.arange(len(importance.locus_sizes)) + 1)])
     columns = [
-        importance.sizes,
-        np.argsort(np.argsort(-importance.sizes, kind="stable")) + 1,
-        importance.effects,
-        pa.array([*names, "mixed", "none"]).take(np.where(importance.sizes > 0, directions, len(names) + 1)),
-        pa.array(importance.loci + 1, mask=importance.loci == NO_LOCUS),
+        from_numpy(importance.sizes),
+        from_numpy(np.argsort(np.argsort(-importance.sizes, kind="stable")) + 1),
+        from_numpy(importance.effects),
+        from_texts([*names, "mixed", "none"]).take(from_numpy(directions)),
+        numbers.take(from_numpy(importance.loci - NO_LOCUS)),
     ]
     return pa.table(columns, schema=_IMPORTANCE)
 

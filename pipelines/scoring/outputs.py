@@ -1,10 +1,12 @@
 """The files of a `predict` job."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from pipelines.data.arrow import from_numpy, from_texts
 from pipelines.data.cohort import Cohort
@@ -24,22 +26,22 @@ _FREQUENCY_GAP = 0.1
 
 def write_predictions(path: Path, model: Model, subjects: Subjects, scores: Scores) -> None:
     count = len(subjects.labels)
-    spelling = ["0", "1"] if model.binary else model.classes
     flags = np.full(count, "", object)
     for name, rows in scores.flags.items():
         flags[rows] += f",{name}"
     by_class = zip(model.classes, scores.probabilities.T, strict=True) if len(model.classes) > 2 else ()
-    uncalled, before_rule = scores.predicted == NO_CALL, {}
-    if scores.distance is not None:
-        likeliest = _spelled(spelling, scores.probabilities.argmax(axis=1))
-        before_rule = {"likeliest": likeliest, "distance": from_numpy(scores.distance)}
+    likeliest = scores.probabilities.argmax(axis=1)
     columns = {
         "sample": from_texts(subjects.cohort.samples.id.tolist()),
-        "partition": _spelled(["external", "train"], scores.flags.get(SEEN, np.zeros(count, bool))),
-        "label": _spelled(spelling, subjects.labels),
+        "partition": spelled(["external", "train"], scores.flags.get(SEEN, np.zeros(count, bool))),
+        "label": spelled_classes(model, subjects.labels),
         "risk": from_numpy(scores.risk) if model.calibrated else pa.nulls(count, pa.float64()),
-        "predicted": _spelled([*spelling, NO_CALL_TEXT], np.where(uncalled, len(spelling), scores.predicted)),
-        **before_rule,
+        "predicted": spelled_classes(model, scores.predicted),
+        **(
+            {}
+            if scores.distance is None
+            else {"likeliest": spelled_classes(model, likeliest), "distance": from_numpy(scores.distance)}
+        ),
         **{f"p_{name}": from_numpy(values) for name, values in by_class},
         "coverage": from_numpy(scores.coverage.round(4)),
         "flags": from_texts([names[1:] for names in flags]),
@@ -61,8 +63,8 @@ def write_matches(path: Path, model: Model, offered: Features, scores: Scores) -
     names = own.column_names if model.features.kind == "variant" else ["id"]
     columns = {
         **{name: own[name] for name in names},
-        "status": _spelled([status.name.lower() for status in Status], match.status),
-        "matched_by": _spelled(["position", "id"], np.where(found, match.by_id, -1)),
+        "status": spelled([status.name.lower() for status in Status], match.status),
+        "matched_by": spelled(["position", "id"], np.where(found, match.by_id, -1)),
         **{f"data_{name}": theirs[name] for name in names},
     }
     write_tsv(path, columns)
@@ -111,6 +113,12 @@ def compare_frequencies(model: Model, cohort: Cohort, scores: Scores) -> list[st
     return notes
 
 
-def _spelled(words: Any, indices: Any) -> pa.Array:
+def spelled_classes(model: Model, classes: NDArray[Any]) -> pa.Array:
+    """Labels or calls, as `predictions.tsv` has them."""
+    names = ["0", "1"] if model.binary else model.classes
+    return spelled([*names, NO_CALL_TEXT], np.where(classes == NO_CALL, len(names), classes))
+
+
+def spelled(words: Sequence[str], indices: NDArray[Any]) -> pa.Array:
     """An index of -1 is an empty cell."""
     return from_texts([*words, ""]).take(from_numpy(indices.astype(np.int64) % (len(words) + 1)))

@@ -10,7 +10,7 @@ from pipelines.data.cohort import Cohort
 from pipelines.data.features import Inheritance
 from pipelines.data.fingerprints import PANEL_SIZE, Fingerprints
 from pipelines.data.matching import Match, match_features
-from pipelines.data.matrix import Indices, Matrix
+from pipelines.data.matrix import Indices, Matrix, PackedMatrix
 from pipelines.data.reference import LEAST_FEATURES, Reference, Spread
 from pipelines.model import Model
 from pipelines.threads import blocks
@@ -73,15 +73,16 @@ def _aligned(cohort: Cohort, columns: Indices) -> Aligned:
 
 def _moments(matrix: Matrix) -> tuple[Floats, Floats]:
     """Means and standard deviations. A feature that a fifth of the samples lack gets an SD of 0."""
-    means, sds = np.nan_to_num(matrix.means()), np.empty(matrix.shape[1])
-    for block in blocks(len(means), 512):
-        centred = matrix.take_columns(block).dense() - means[block].astype(np.float32)
-        missing = np.isnan(centred)
-        centred[missing] = 0
-        called = len(centred) - missing.sum(axis=0)
-        variances = np.einsum("sf,sf->f", centred, centred) / np.maximum(called, 1)
-        sds[block] = np.where(called >= 0.8 * len(centred), np.sqrt(variances), 0)
-    return means, sds
+    means = np.nan_to_num(matrix.means())
+    if isinstance(matrix, PackedMatrix):
+        counts = matrix.counts()[:, 0, :3]
+        called, squares = counts.sum(axis=1), (counts * (np.arange(3) - means[:, None]) ** 2).sum(axis=1)
+    else:
+        called, squares = np.empty((2, len(means)))
+        for block in blocks(len(means), 512):
+            centred = matrix.take_columns(block).dense() - means[block].astype(np.float32)
+            called[block], squares[block] = (~np.isnan(centred)).sum(axis=0), np.nansum(centred**2, axis=0)
+    return means, np.where(called >= 0.8 * matrix.shape[0], np.sqrt(squares / np.maximum(called, 1)), 0)
 
 
 def _components(cohort: Cohort, columns: Indices, seed: int) -> Floats:

@@ -41,7 +41,6 @@ class TrainTask(RecipeTask):
         from pipelines.report.explanations import explain_study
         from pipelines.report.page import write_page
         from pipelines.report.study import study_sections
-        from pipelines.scoring.mojo import show_in_flow
         from pipelines.study import run_study
         from pipelines.summary import leaderboard_rows, summarise, write_predictions
 
@@ -72,6 +71,8 @@ class TrainTask(RecipeTask):
         shown = {row["column"] for row in metrics["subgroups"]}
         notes += [f"The test rows form only one subgroup by {name!r}." for name in self.subgroups if name not in shown]
         if "torch" in recipe.engines and runtime.h2o is not None:
+            from pipelines.scoring.mojo import show_in_flow
+
             notes += show_in_flow(model, recipe.name, runtime.part(0.98, 1))
         verdict = {key: metrics["verdict"][key] for key in ("code", "text")}
         summary = {"best": study.best, "verdict": verdict, "seconds": runtime.seconds}

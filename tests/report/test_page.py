@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 
 from pipelines.findings import Finding
 from pipelines.report.page import write_page
@@ -32,3 +34,11 @@ def test_a_training_report_holds_its_tables_and_curves_and_loads_nothing(
     ):
         assert expected in page
     assert {source[:5] for source in re.findall(r'(?:src|href)="([^"]*)', page)} == {"data:"}
+
+
+def test_a_linear_models_outputs_import_no_slow_library(small_files, tmp_path):
+    command = ["-X", "importtime", "-m", "app", "run", small_files.prefix, "--recipe", "linear", "--out", tmp_path]
+    log = subprocess.run([sys.executable, *command], check=True, capture_output=True, text=True)
+    imported = {line.rpartition("|")[2].strip() for line in log.stderr.splitlines()}
+    assert "pipelines.report.svg" in imported
+    assert not imported & {"pandas", "httpx"}
