@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from pipelines.data.arrow import from_numpy, from_texts
 from pipelines.data.matrix import PackedMatrix
 from pipelines.formats.plink import BED_MAGIC, write_bed, write_bim, write_fam
 from pipelines.formats.tsv import write_tsv
@@ -58,21 +59,22 @@ def simulate_cohort(settings: Simulation, prefix: Path) -> SimulatedFiles:
 
     write_bim(prefix, features)
     write_fam(prefix, people.samples, labels)
+    families = from_texts(people.samples.family.tolist())
     write_tsv(
         files.phenotypes,
         {
-            "FID": people.samples.family,
-            "IID": people.samples.id,
-            "ancestry": [chr(ord("A") + group) for group in people.ancestry],
-            "family": people.samples.family,
-            "sex": people.samples.sex,
-            "genetic_value": genetic.round(5),
-            "liability": liability.round(5),
+            "FID": families,
+            "IID": from_texts(people.samples.id.tolist()),
+            "ancestry": from_texts([chr(ord("A") + group) for group in people.ancestry]),
+            "family": families,
+            "sex": from_numpy(people.samples.sex),
+            "genetic_value": from_numpy(genetic.round(5)),
+            "liability": from_numpy(liability.round(5)),
             **model_column,
         },
     )
-    truth = features.take(causal).table
-    write_tsv(files.truth, {"id": truth["id"], "effect_allele": truth["counted_allele"], "effect": effects.round(6)})
+    truth, effect = features.take(causal).table, from_numpy(effects.round(6))
+    write_tsv(files.truth, {"id": truth["id"], "effect_allele": truth["counted_allele"], "effect": effect})
     return files
 
 

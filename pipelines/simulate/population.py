@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from pipelines.data.arrow import from_numpy, from_texts
 from pipelines.data.cohort import FEMALE, MALE, Samples, as_texts
 from pipelines.data.features import UNKNOWN, Features
 from pipelines.kernels.haplotypes import blank_calls, call_genotypes
@@ -55,14 +56,15 @@ def draw_variants(settings: Simulation, random: np.random.Generator) -> Features
     sizes = np.bincount(chromosome)
     place = np.arange(settings.variants) - (np.cumsum(sizes) - sizes)[chromosome]
     spacing = np.maximum(1, _CHROMOSOME_LENGTH // (sizes[chromosome] + 1))
-    pair = random.integers(len(_ALLELE_PAIRS), size=settings.variants)
+    pair = from_numpy(random.integers(len(_ALLELE_PAIRS), size=settings.variants))
+    numbers, (prefix, nothing) = from_numpy(np.arange(1, settings.variants + 1)), from_texts(["snp", ""])
     return Features.of(
-        pc.binary_join_element_wise("snp", pa.array(np.arange(1, settings.variants + 1)).cast(pa.string()), ""),
-        chrom=pa.array(chromosome).cast(pa.string()),
+        pc.binary_join_element_wise(prefix, numbers.cast(pa.string()), nothing),
+        chrom=from_numpy(chromosome).cast(pa.string()),
         # The offset keeps X variants out of the first pseudoautosomal region.
-        pos=3_000_000 + place * spacing,
-        counted_allele=pa.array([alleles[0] for alleles in _ALLELE_PAIRS]).take(pair),
-        other_allele=pa.array([alleles[1] for alleles in _ALLELE_PAIRS]).take(pair),
+        pos=from_numpy(3_000_000 + place * spacing),
+        counted_allele=from_texts([alleles[0] for alleles in _ALLELE_PAIRS]).take(pair),
+        other_allele=from_texts([alleles[1] for alleles in _ALLELE_PAIRS]).take(pair),
     )
 
 

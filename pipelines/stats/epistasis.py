@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from math import comb, exp, factorial, log
 
 import numpy as np
@@ -49,13 +50,13 @@ class Interaction:
     def order(self) -> int:
         return len(self.columns)
 
-    @property
+    @cached_property
     def log_p(self) -> float:
         """Uncorrected. With even degrees of freedom the chi-square tail is a finite sum, which cannot underflow."""
         half = self.statistic / 2
         return min(0.0, log(sum(half**k / factorial(k) for k in range(2 ** (self.order - 1)))) - half)
 
-    @property
+    @cached_property
     def p(self) -> float:
         return exp(min(0.0, self.log_p + log(self.tests)))
 
@@ -71,7 +72,7 @@ class Epistasis:
     plan: str
     _directions: dict[int, NDArray[np.float32]] = field(default_factory=dict, repr=False)
 
-    @property
+    @cached_property
     def significant(self) -> list[Interaction]:
         return [found for found in self.ranked if found.p <= self.alpha]
 

@@ -5,7 +5,12 @@ from math import comb
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+import pyarrow as pa
+
+from pipelines.data.arrow import from_numpy, from_texts
 from pipelines.data.roles import Roles, assign_roles
+from pipelines.findings import Row
 from pipelines.runtime import Runtime
 from pipelines.stats.search_plan import EpistasisSettings
 from pipelines.tasks.task import Inputs, Result, Task, write_json
@@ -34,7 +39,7 @@ class EpistasisTask(Task, EpistasisSettings, Roles):
         runtime.report(0.95, "Writing the report")
         with runtime.timed("outputs"):
             rows = [result.row(found) for found in result.ranked]
-            write_tsv(out / "interactions.tsv", {name: [row[name] for row in rows] for name in _COLUMNS.split()})
+            write_tsv(out / "interactions.tsv", {name: _column(rows, name) for name in _COLUMNS.split()})
             finding = replace(result.finding(), detail=search_charts(result))
             write_page(out / "report.html", "genorisk: epistasis", [finding])
         summary = {
@@ -51,3 +56,8 @@ class EpistasisTask(Task, EpistasisSettings, Roles):
         notes = [*subjects.notes, result.plan, result.verdict]
         write_json(out / "epistasis.json", {**summary, "notes": notes})
         return Result(summary, [{name: row[name] for name in _PRINTED} for row in rows[:10]], notes)
+
+
+def _column(rows: list[Row], name: str) -> pa.Array:
+    cells = [str(row[name]).lower() if isinstance(row[name], bool) else row[name] for row in rows]
+    return from_texts(list(map(str, cells))) if cells and isinstance(cells[0], str) else from_numpy(np.array(cells))

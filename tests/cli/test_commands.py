@@ -149,3 +149,12 @@ def test_covariates_alone_compete_with_the_features(genorisk, small_files, tmp_p
     models = {model["name"]: model for model in results(tmp_path)[0]["models"]}
     assert models["covariates-only"]["features"] == 0
     assert models["covariates-only"]["test"]["auc"] > 0.85
+
+
+@pytest.mark.parametrize("words", ["assoc DATA --pcs 2", "epistasis DATA --chromosomes 1 --order 2", "simulate"])
+def test_short_commands_import_no_slow_library(words, small_files, tmp_path):
+    arguments = [small_files.prefix if word == "DATA" else word for word in words.split()]
+    command = [sys.executable, "-X", "importtime", "-m", "app", *arguments, "--out", tmp_path]
+    imported = set(subprocess.run(command, check=True, capture_output=True, text=True).stderr.split())
+    assert "numba" in imported
+    assert not imported & {"pandas", "matplotlib", "statsmodels", "scipy.stats", "sklearn"}

@@ -3,7 +3,6 @@ import json
 import re
 import shutil
 import subprocess
-import sys
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -84,14 +83,6 @@ def test_the_command_writes_every_output(genorisk, small_files, tmp_path):
     assert summary["fdr"]["significant"] == table.fdr.count() == (table.p <= summary["fdr"]["threshold"]).sum()
     assert clumps.id[0] == summary["top_hits"][0]["id"] == table.id[table.p.idxmin()]
     assert sorted(",".join(clumps.variants).split(",")) == sorted(table.id[table.p <= 1e-4])
-
-
-def test_a_scan_imports_no_plotting_or_modelling_library(small_files, tmp_path):
-    command = [sys.executable, "-X", "importtime", "-m", "app", "assoc", small_files.prefix, "--out", tmp_path]
-    command += ["--pcs", "2"]
-    imported = set(subprocess.run(command, check=True, capture_output=True, text=True).stderr.split())
-    assert "numba" in imported
-    assert not imported & {"pandas", "matplotlib", "statsmodels", "scipy.stats", "sklearn"}
 
 
 @needs_plink
