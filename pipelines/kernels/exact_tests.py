@@ -64,7 +64,7 @@ def _tails(observed: int, lowest: int, highest: int, margins: Margins, log_facto
 def hardy_weinberg(counts: NDArray[np.int32], log_factorials: Floats, threshold: float, out: Floats) -> None:
     """`counts[variant]` starts with the numbers of dosages 0, 1 and 2."""
     for variant in range(len(counts)):
-        observed = int(min(counts[variant, 0], counts[variant, 2]))
+        observed = int(np.int64(min(counts[variant, 0], counts[variant, 2])))
         size = int(counts[variant, 0]) + counts[variant, 1] + counts[variant, 2]
         rare = 2 * observed + counts[variant, 1]
         margins = (True, size, rare, 2 * size - rare)
@@ -86,7 +86,7 @@ def fisher(
     size = sizes[0] + sizes[1]
     fixed = log_factorials[sizes[0]] + log_factorials[sizes[1]] - log_factorials[size]
     for variant in range(len(first)):
-        observed = int(first[variant])
+        observed = int(np.int64(first[variant]))  # numba's int() keeps 32 bits, and the helpers would compile twice
         both = observed + second[variant]
         margins = (False, size, sizes[0], both)
         scale = fixed + log_factorials[both] + log_factorials[size - both]

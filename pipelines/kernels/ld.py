@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.kernels.genotypes import LOW_BITS, Bytes, Indices
-from pipelines.kernels.jit import borrowing_kernel, inlined, kernel
+from pipelines.kernels.jit import borrowing_kernel, inlined
 from pipelines.kernels.simd import VECTOR_BYTES, load, popcount, splat, store, total
 from pipelines.kernels.vector_math import aligned_zeros
 
@@ -68,12 +68,17 @@ def _exceeds(planes: Bytes, x: int, y: int, max_r2: float) -> bool:
     return covariance * covariance > max_r2 * (1 + _TIE) * variances
 
 
+def room_for(slots: int, mask: Bytes) -> tuple[Bytes, Bytes]:
+    """The planes of that many variants, and a padded row to unpack from."""
+    return aligned_zeros((slots, len(mask) * 3 // 2), np.uint8), np.zeros_like(mask)
+
+
 def prune_run(
     packed: Bytes, columns: Indices, mask: Bytes, window: int, step: int, max_r2: float, kept: NDArray[np.bool_]
 ) -> None:
     """Fill `kept` for one chromosome's `columns`, visiting pairs in the order of PLINK 1.9."""
     slots = 1 << (min(max(window, step), len(columns)) - 1).bit_length()
-    planes, row = aligned_zeros((slots, len(mask) * 3 // 2), np.uint8), np.zeros_like(mask)
+    planes, row = room_for(slots, mask)
     state = planes, np.empty(slots), np.empty(slots, np.int64), np.empty(slots, np.int64)
     _slide(packed, columns, mask, row, state, window, step, max_r2, kept)
 
@@ -128,7 +133,7 @@ def _slide(
                         break
 
 
-@kernel
+@borrowing_kernel
 def clump_run(
     packed: Bytes,
     columns: Indices,
@@ -138,13 +143,14 @@ def clump_run(
     max_r2: float,
     most: int,
     leaders: Indices,
+    room: tuple[Bytes, Bytes],
 ) -> None:
     """Set `leaders`, which starts as -1, to the index of each variant's clump, for the first `most` clumps.
 
-    `order` lists indices into `columns`, strongest first; `reach[i]` is the range of i's neighbours.
+    `order` lists indices into `columns`, strongest first; `reach[i]` is the range of i's neighbours. `room` is
+    `room_for` two variants.
     """
-    planes = np.empty((2, len(mask) * 3 // 2), np.uint8)
-    row = np.zeros(len(mask), np.uint8)
+    planes, row = room
     for leader in order:
         if leaders[leader] >= 0:
             continue

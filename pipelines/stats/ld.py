@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pipelines.data.cohort import Cohort
 from pipelines.data.features import Inheritance
 from pipelines.data.matrix import Indices, PackedMatrix
-from pipelines.kernels.ld import PLANE_STEP, clump_run, prune_run
+from pipelines.kernels.ld import PLANE_STEP, clump_run, prune_run, room_for
 from pipelines.threads import in_threads
 
 
@@ -51,8 +51,8 @@ def clump(cohort: Cohort, ranked: Indices, *, max_r2: float, kb: float, most: in
     reach = np.column_stack([places.searchsorted(places - distance), places.searchsorted(places + distance, "right")])
     genotypes = candidates.genotypes()
     order, leaders = np.argsort(by_place), np.full(len(ranked), -1)
-    columns = genotypes.columns[by_place]
-    clump_run(genotypes.stored, columns, _mask(genotypes), order, reach, float(max_r2), most or len(ranked), leaders)
+    columns, mask, most = genotypes.columns[by_place], _mask(genotypes), most or len(ranked)
+    clump_run(genotypes.stored, columns, mask, order, reach, float(max_r2), most, leaders, room_for(2, mask))
     return np.where(leaders < 0, -1, ranked[by_place[leaders]])[order]
 
 
