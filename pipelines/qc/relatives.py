@@ -22,7 +22,7 @@ _FEWEST_VARIANTS = 200
 _NOISE = 4.0
 """Over the root of the number of variants, the kinship that unrelated pairs hardly ever reach."""
 _NEAR_DUPLICATE = 0.05
-_HARMLESS_LINKS = 0.02
+_HARMLESS_LINKS = 0.005
 """Per sample, the links by chance that leave groups small. They gather on the most heterozygous samples."""
 _MOSTLY_REAL = 2
 
