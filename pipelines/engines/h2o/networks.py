@@ -1,8 +1,10 @@
 """Dense classifiers and autoencoders on H2O."""
 
+import math
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 from pipelines.data.training import Training
@@ -68,6 +70,7 @@ class H2OTrainer:
         # When scoring, H2O multiplies each hidden output by 1 - dropout; the next layer has to undo that.
         starts = [self._frames_of(layer, 1 - dropout) for layer, dropout in zip(stack, [0, *dropouts], strict=False)]
         hidden = [len(layer.biases) for layer in stack] + list(settings.hidden)
+        sizes = [inputs[0].shape[1], *hidden, len(training.classes)]
         random_layers = [""] * (len(settings.hidden) + 1)
         parameters = {
             **_ALWAYS,
@@ -87,7 +90,7 @@ class H2OTrainer:
             "stopping_metric": settings.stopping_metric,
             "overwrite_with_best_model": True,
             "score_each_iteration": True,
-            "score_training_samples": 100 if hidden[0] * inputs[0].shape[1] > _MANY_WEIGHTS else 300,
+            "score_training_samples": 100 if sum(map(math.prod, pairwise(sizes))) > _MANY_WEIGHTS else 300,
             "seed": training.seed,
         }
         history: list[Row] = []
@@ -99,7 +102,6 @@ class H2OTrainer:
 
         with workspace.unless_finished(key):
             note_epochs(workspace.train("deeplearning", parameters, runtime, f"Training {name}", note_epochs))
-            sizes = [inputs[0].shape[1], *hidden, len(training.classes)]
             network = _network(_weights(workspace, key, sizes), settings.activation, dropouts)
             workspace.check(key, validation_frame, network.apply(inputs[1]))
             workspace.remove(training_frame, validation_frame)
