@@ -86,6 +86,13 @@ class Lab:
             yield
 
 
+@pytest.fixture(scope="module", autouse=True)
+def slow_folds():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(Path(__file__).with_name("slow_folds")), prepend=os.pathsep)
+        yield
+
+
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
 def lab(request, start_service, start_worker, tmp_path_factory, cohort_files, h2o_address, eventually):
     settings = {f"h2o_{name}": value for name, value in vars(h2o_address()).items()}
