@@ -24,7 +24,7 @@ from pipelines.threads import blocks, in_threads, thread_count
 
 Bytes = bytes | NDArray[np.uint8]
 
-_PACKAGES = ("genorisk", "h2o", "numpy", "scipy", "numba", "scikit-learn", "statsmodels")
+_PACKAGES = ("genorisk", "h2o", "numpy", "scipy", "numba", "scikit-learn")
 
 
 def describe_run(recipe: Recipe, request: Mapping[str, Any], dataset: Dataset) -> dict[str, Any]:

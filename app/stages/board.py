@@ -14,7 +14,7 @@ from pathlib import Path
 import pipelines
 from app.children.shifts import Shift, entries, shifts_in
 
-_LIBRARIES = ("numpy", "scipy", "scikit-learn", "statsmodels", "numba", "pyarrow", "pydantic", "cloudpickle")
+_LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "pyarrow", "pydantic", "cloudpickle")
 
 
 @cache
