@@ -37,3 +37,13 @@ def test_mdr_equals_a_plain_computation(seed, order, missing):
     [model] = search_mdr(PackedMatrix.from_dosages(dosages), labels, folds, (order,), Runtime())
     assert model.consistency == Counter(winners)[model.columns] == max(Counter(winners).values())
     assert model.accuracy == pytest.approx(balanced_accuracy(held_out, labels))
+
+
+def test_the_first_of_equal_pairs_wins_in_a_cohort_too_large_for_float32():
+    random = np.random.default_rng(0)
+    dosages = random.binomial(2, 0.5, (40_001, 600)).astype(np.float32)
+    labels = ((dosages[:, 20] == 1) ^ (dosages[:, 530] == 1) ^ (random.random(40_001) < 0.3)).astype(int)
+    # The other allele gives the same cells in another order, and so other roundings.
+    dosages[:, 21:40], dosages[:, 531:560] = 2 - dosages[:, [20]], 2 - dosages[:, [530]]
+    [model] = search_mdr(PackedMatrix.from_dosages(dosages), labels, np.arange(40_001) % 5, (2,), Runtime())
+    assert (model.columns, model.consistency) == ((20, 530), 5)

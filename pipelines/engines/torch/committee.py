@@ -1,4 +1,4 @@
-"""Committees of small networks, all trained at once."""
+"""Committees of small networks, trained side by side."""
 
 from collections.abc import Sequence
 
