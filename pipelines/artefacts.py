@@ -5,22 +5,25 @@ Like a study, this holds test labels beside models. Nothing is chosen on them, a
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
+from statistics import median
 
 import numpy as np
 
 from pipelines.candidate import Candidate
 from pipelines.checked import Checked
+from pipelines.data.alleles import Mask
 from pipelines.data.arrangement import canonical_order, counts_major_allele
 from pipelines.data.cohort import Cohort
 from pipelines.data.features import Features
-from pipelines.data.matrix import DenseMatrix, Indices
+from pipelines.data.matrix import DenseMatrix, Indices, Matrix
 from pipelines.data.roles import Subjects
+from pipelines.errors import InputError
 from pipelines.evaluation.metrics import Scored
 from pipelines.fitting import fit_recipe
-from pipelines.model import Prediction
 from pipelines.recipe import Recipe
 from pipelines.runtime import Runtime
-from pipelines.split import Split, draw_test_sets, groups_of
+from pipelines.split import Rows, Split, draw_test_sets, groups_of
 
 WINDOWS = ("first", "random", "last")
 ALL, OWN, OTHER = "all", "same chromosomes", "other chromosomes"
@@ -40,57 +43,81 @@ class Arm:
 
 @dataclass(frozen=True, eq=False)
 class Experiments:
-    """All conditions share one split."""
+    """All conditions share the same splits."""
 
     subjects: Subjects
     recipe: Recipe
-    split: Split
+    splits: Sequence[Split]
     seed: int
 
     @classmethod
-    def on(cls, checked: Checked, recipe: Recipe, seed: int) -> "Experiments":
-        """Covariates are left out: they would predict under every condition."""
+    def on(
+        cls, checked: Checked, recipe: Recipe, seed: int, folds: int | None = None, test_sets: Rows | None = None
+    ) -> "Experiments":
+        """With the test rows of `run_study`. Covariates are left out: they would predict under every condition."""
         subjects = replace(checked.subjects, cohort=replace(checked.subjects.cohort, covariates={}))
-        (test,) = draw_test_sets(subjects, recipe.split, None, seed)
-        return cls(
-            subjects,
-            recipe.model_copy(update={"baselines": False}),
-            checked.split_around(test, recipe.split, seed),
-            seed,
-        )
+        if test_sets is None:
+            tests = draw_test_sets(subjects, recipe.split, folds, seed)
+        else:
+            given = test_sets[checked.rows]
+            tests = [np.flatnonzero(given == number) for number in np.unique(given[given >= 0])]
+        if not tests:
+            raise InputError("None of the fold column's test samples has an outcome and passes the sample checks.")
+        splits = [checked.split_around(test, recipe.split, seed) for test in tests]
+        return cls(subjects, recipe.model_copy(update={"baselines": False}), splits, seed)
 
     def windows(self, size: int, runtime: Runtime) -> list[Arm]:
         """The recipe on all variants, and on the first, random and last `size` of each chromosome."""
         features = self.subjects.cohort.features
         conditions = {ALL: np.arange(len(features)), **window_columns(features, size, self.seed)}
-        return [
-            self._arm(name, candidate, len(columns), self._predict(candidate))
-            for index, (name, columns) in enumerate(conditions.items())
-            for candidate in self._fit(columns, runtime.part(index / len(conditions), (index + 1) / len(conditions)))
-        ]
+
+        def arms(split: Split, part: Runtime) -> list[Arm]:
+            return [
+                self._arm(name, len(columns), candidate, split)
+                for (name, columns), own in zip(conditions.items(), part.parts("window", len(conditions)), strict=True)
+                for candidate in self._fit(columns, split, own)
+            ]
+
+        return _pooled(runtime.stages("windows", arms, self.splits))
 
     def chromosomes(self, trained: Sequence[str], tested: Sequence[str], runtime: Runtime) -> list[Arm]:
         """The recipe on the chromosomes `trained`. Test rows are scored on those, and on stand-ins from `tested`."""
         cohort = self.subjects.cohort
         own, pool = _columns_on(cohort.features, trained), cohort.take_columns(_columns_on(cohort.features, tested))
-        arms = []
-        for candidate in self._fit(own, runtime):
-            disguised = stand_ins(candidate.columns_of(cohort), pool, self.split)
-            arms.append(self._arm(OWN, candidate, len(own), self._predict(candidate)))
-            arms.append(self._arm(OTHER, candidate, len(pool.features), candidate.model.predict_aligned(disguised)))
-        return arms
 
-    def _fit(self, columns: Indices, runtime: Runtime) -> list[Candidate]:
-        training = self.split.training(self.subjects, self.seed, pooled=self.recipe.searches).take_columns(columns)
+        def arms(split: Split, part: Runtime) -> list[Arm]:
+            found = []
+            for candidate in self._fit(own, split, part):
+                disguised = stand_ins(candidate.columns_of(cohort), pool, split)
+                found.append(self._arm(OWN, len(own), candidate, split))
+                found.append(self._arm(OTHER, len(pool.features), candidate, split, disguised))
+            return found
+
+        return _pooled(runtime.stages("chromosomes", arms, self.splits))
+
+    def _fit(self, columns: Indices, split: Split, runtime: Runtime) -> list[Candidate]:
+        training = split.training(self.subjects, self.seed, pooled=self.recipe.searches).take_columns(columns)
         return list(fit_recipe(self.recipe, training, runtime).candidates.values())
 
-    def _predict(self, candidate: Candidate) -> Prediction:
-        return candidate.model.predict_aligned(candidate.columns_of(self.subjects.cohort).take_rows(self.split.test))
-
-    def _arm(self, condition: str, candidate: Candidate, offered: int, prediction: Prediction) -> Arm:
-        rows = self.split.test
+    def _arm(
+        self, condition: str, offered: int, candidate: Candidate, split: Split, disguised: Cohort | None = None
+    ) -> Arm:
+        model, rows = candidate.model, split.test
+        prediction = model.predict_aligned(disguised or candidate.columns_of(self.subjects.cohort).take_rows(rows))
         test = Scored.of(prediction, self.subjects.labels[rows], groups_of(self.subjects)[rows], binary=True)
-        return Arm(condition, candidate.model.name, offered, len(candidate.model.features), test)
+        return Arm(condition, model.name, offered, len(model.features), test)
+
+
+def _pooled(by_split: Sequence[Sequence[Arm]]) -> list[Arm]:
+    """Of the candidates that were fitted in every split."""
+    alike: dict[tuple[str, str], list[Arm]] = {}
+    for arm in chain.from_iterable(by_split):
+        alike.setdefault((arm.condition, arm.candidate), []).append(arm)
+    return [
+        replace(arms[0], used=round(median(arm.used for arm in arms)), test=Scored.pooled([arm.test for arm in arms]))
+        for arms in alike.values()
+        if len(arms) == len(by_split)
+    ]
 
 
 def window_columns(features: Features, size: int, seed: int) -> dict[str, Indices]:
@@ -124,6 +151,14 @@ def stand_ins(own: Cohort, pool: Cohort, split: Split) -> Cohort:
     places = np.maximum.accumulate(np.searchsorted(offered[ranked], wanted[needs]) - steps)
     places = np.maximum(0, np.minimum(places, len(ranked) - len(needs)) + steps)
     chosen = pool.matrix.take_columns(ranked[places][np.argsort(needs)])
-    major = [counts_major_allele(matrix.take_rows(split.train).dense()) for matrix in (own.matrix, chosen)]
+    major = [_counts_major_allele(matrix.take_rows(split.train)) for matrix in (own.matrix, chosen)]
     values = chosen.take_rows(split.test).dense()
     return replace(own.take_rows(split.test), matrix=DenseMatrix.of(np.where(major[0] != major[1], 2 - values, values)))
+
+
+def _counts_major_allele(matrix: Matrix) -> Mask:
+    """The means settle all but ties, so that only those are unpacked."""
+    means = matrix.means()
+    major, tied = means > 1, np.isclose(means, 1, rtol=0)
+    major[tied] = counts_major_allele(matrix.take_columns(tied).dense())
+    return major

@@ -163,6 +163,9 @@ class Model:
 
     def predict_aligned(self, cohort: Cohort) -> Prediction:
         """Score a cohort whose columns are exactly `features`, counting the same alleles."""
+        if self.linear is not None:
+            aligned = Aligned(cohort.matrix, Match.of_columns(np.arange(len(self.features))))
+            return self._score(aligned, code_covariates(self.covariates, cohort), Runtime())[0]
         batches = blocks(len(cohort.samples), max(1, _CELLS_PER_BATCH // max(1, len(self.features))))
         return self._through_forms(model_inputs(self.covariates, cohort.take_rows(rows)) for rows in batches)
 

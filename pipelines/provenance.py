@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from pipelines.data.arrow import from_texts, text_buffers
 from pipelines.data.dataset import Dataset
@@ -22,7 +21,7 @@ from pipelines.recipe import Recipe
 from pipelines.study import Study
 from pipelines.threads import blocks, in_threads, thread_count
 
-Bytes = bytes | NDArray[np.uint8]
+Bytes = bytes | memoryview
 
 _PACKAGES = ("genorisk", "h2o", "numpy", "scipy", "numba", "scikit-learn")
 
@@ -73,7 +72,7 @@ def _of_features(features: Features) -> str:
 
     def lines(batch: pa.RecordBatch) -> Bytes:
         joined = pc.binary_join_element_wise(*(column.cast(pa.string()) for column in batch.columns), tab)
-        return text_buffers(pc.binary_join_element_wise(joined, end, nothing))[1]
+        return text_buffers(pc.binary_join_element_wise(joined, end, nothing))[1].data
 
     return _sha256(in_threads(lines, features.table.to_batches(1 << 16)))
 
@@ -84,7 +83,7 @@ def _of_values(matrix: Matrix) -> str:
     def content(block: slice) -> Bytes:
         part = matrix.take_columns(block)
         if isinstance(part, PackedMatrix):
-            return part.compact().stored
+            return part.compact().stored.data
         values = part.dense().T
         return np.where(np.isnan(values), np.float32("nan"), values).tobytes()  # NaN has many spellings
 

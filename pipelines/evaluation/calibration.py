@@ -119,7 +119,7 @@ def _last_coefficient(design: Values, offset: Values, happened: Mask, groups: Gr
     weights = np.zeros(design.shape[1])
     for _ in range(_MOST_STEPS):
         inverse = np.linalg.pinv(curvature(weights), rcond=0, hermitian=True) / len(design)
-        step = inverse @ ((happened - expit(offset + design @ weights)) @ design)
+        step: Values = inverse @ ((happened - expit(offset + design @ weights)) @ design)
         while loss(weights + step) > loss(weights):
             step /= 2
         weights += step

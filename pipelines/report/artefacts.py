@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from pipelines.artefacts import ALL, OTHER, OWN, Arm
+from pipelines.data.features import Features
 from pipelines.evaluation.metrics import metrics_with_intervals
 from pipelines.findings import Finding, Row
 from pipelines.report.chart import COLOURS, Chart, Line
@@ -12,10 +15,9 @@ WINDOWS_TITLE, CHROMOSOMES_TITLE = "First, random and last variants", "Other chr
 _CAUSES = "a sequencing batch, ancestry or inbreeding"
 
 
-def windows_section(arms: Sequence[Arm], size: int) -> Finding:
+def windows_section(arms: Sequence[Arm], size: int, features: Features) -> Finding:
     table = [_row(arm) for arm in arms]
-    offered = {arm.condition: arm.offered for arm in arms}
-    share = offered["first"] / offered[ALL]
+    share = float(np.minimum(np.bincount(features.chromosomes), size).sum()) / len(features)
     lines = [
         f"The recipe was fitted on all variants, and on {size:,} of each chromosome: {share:.0%} of them.",
     ]

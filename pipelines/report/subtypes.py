@@ -13,7 +13,7 @@ def _subtype_charts(subtypes: Subtypes) -> list[Chart]:
     centres, ids = subtypes.centres[:, :_MOST_VARIANTS], subtypes.ids[:_MOST_VARIANTS]
     marks: list[Mark] = []
     for (y, x), dosage in np.ndenumerate(centres):
-        marks.append(Area(*boxes(x - 0.5, y - 0.5, x + 0.5, y + 0.5), BLUE, opacity=round(0.4 * dosage, 2)))
+        marks.append(Area(*boxes(x - 0.5, y - 0.5, x + 0.5, y + 0.5), BLUE, opacity=round(0.4 * float(dosage), 2)))
         marks.append(Notes(x, y, "black", texts=[f"{dosage:.1f}"]))
     rows = rows_named([f"subtype {number + 1}" for number in range(len(centres))])
     plot = Plot(marks, columns_named(ids, slanted=True), rows, 32 * len(ids), 32 * len(centres))

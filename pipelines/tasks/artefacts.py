@@ -1,6 +1,7 @@
 """`genorisk artefacts`."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -49,7 +50,8 @@ class ArtefactsTask(RecipeTask):
             raise InputError("The artefact experiments need genotypes, and the data hold expression levels.")
         subjects = assign_roles(inputs.dataset, self)  # refuses several classes, which some recipes would take
         self.check_recipe(subjects)
-        self.check_split(subjects, None)
+        if self.test_sets(inputs.dataset, subjects) is None:
+            self.check_split(subjects, self.folds)
         self._obstacles(inputs.dataset.cohort.features)
 
     def run(self, inputs: Inputs, out: Path, runtime: Runtime) -> Result:
@@ -58,17 +60,17 @@ class ArtefactsTask(RecipeTask):
         from pipelines.report.artefacts import chromosomes_section, windows_section
         from pipelines.report.page import write_page
 
-        recipe = self.resolved_recipe()
-        checked = check_subjects(assign_roles(inputs.dataset, self), recipe, runtime.part(0, SHARE_OF_A_JOB))
-        subjects = checked.subjects
-        features, experiments = subjects.cohort.features, Experiments.on(checked, recipe, self.seed)
+        recipe, given = self.resolved_recipe(), assign_roles(inputs.dataset, self)
+        checked = runtime.part(0, SHARE_OF_A_JOB).stage("checks", partial(check_subjects, given, recipe))
+        subjects, features = checked.subjects, checked.subjects.cohort.features
+        experiments = Experiments.on(checked, recipe, self.seed, self.folds, self.test_sets(inputs.dataset, given))
         skipped = self._obstacles(features)
         possible = [name for name in dict.fromkeys(self.experiments) if name not in skipped]
         sections: dict[str, Finding] = {}
         for index, name in enumerate(possible):
             part = runtime.part(SHARE_OF_A_JOB, 1).part(index / len(possible), (index + 1) / len(possible))
             if name == "windows":
-                sections[name] = windows_section(experiments.windows(self.window, part), self.window)
+                sections[name] = windows_section(experiments.windows(self.window, part), self.window, features)
             else:
                 sides = _present(features, self.train_chromosomes), _present(features, self.test_chromosomes)
                 sections[name] = chromosomes_section(experiments.chromosomes(*sides, part), *sides)
@@ -76,7 +78,8 @@ class ArtefactsTask(RecipeTask):
         notes = [*subjects.notes, *(f"Skipped {name}: {reason}" for name, reason in skipped.items())]
         if subjects.cohort.covariates:
             notes.append("The covariates were left out, since they would predict under every condition.")
-        notes.append(f"Every figure is on the same {len(experiments.split.test):,} test rows, with a 95% interval.")
+        tested = sum(len(split.test) for split in experiments.splits)
+        notes.append(f"Every figure is on the same {tested:,} test rows, with a 95% interval.")
         page = [*sections.values(), Finding("Data", "\n".join(notes)), *checked.findings]
         write_page(out / "report.html", f"genorisk: artefact experiments with {recipe.name}", page)
         results = {name: section.as_json() for name, section in sections.items()}
@@ -109,4 +112,4 @@ def _present(features: Features, spellings: Sequence[str]) -> list[str]:
     names = features.chromosome_names
     # In a species with a chromosome 23, that is no other name for X.
     wanted = {name if name in names else normalise_chromosomes([name])[0] for name in spellings} - {UNKNOWN}
-    return [names[index] for index in np.unique(features.chromosomes) if names[index] in wanted]
+    return [names[index] for index in np.flatnonzero(np.bincount(features.chromosomes)) if names[index] in wanted]

@@ -59,6 +59,15 @@ def test_a_locus_shows_only_where_it_is(tmp_path):
     assert (tmp_path / "report.html").read_text().count("ROC curves on test rows</figcaption>") == 2
 
 
+def test_folds_test_every_sample(tmp_path):
+    dosages = np.random.default_rng(0).binomial(2, 0.15 + 0.12 * LABELS[:, None], (800, 120))
+    results, auc = run(dosages, tmp_path, folds=2)
+    everyone = len(inputs_of(dosages).dataset.cohort.samples)
+    rows = results["windows"]["table"] + results["chromosomes"]["table"]
+    assert [sum(row[cell] for cell in ("tn", "fp", "fn", "tp")) for row in rows] == [everyone] * 6
+    assert min(auc.values()) > 0.8
+
+
 def test_an_experiment_that_the_data_cannot_support_is_skipped_or_refused(tmp_path):
     dosages = np.random.default_rng(0).binomial(2, 0.3, (800, 120))
     results, _ = run(dosages, tmp_path, window=1000, train_chromosomes="chr5", test_chromosomes=[1])
