@@ -17,7 +17,7 @@ from pipelines.threads import in_threads
 
 
 class _Untidy(Exception):
-    """Some cell needs trimming or unquoting, or some row does not fit."""
+    """Some cell needs trimming or unquoting, which Arrow's own parser does not do as `open_table` does."""
 
 
 def read_columns(path: Path, names: Sequence[str], *, wanted: Sequence[str] | None = None, skip: int = 0) -> pa.Table:
@@ -34,7 +34,7 @@ def read_columns(path: Path, names: Sequence[str], *, wanted: Sequence[str] | No
             return pa.concat_tables(
                 in_threads(lambda text: _parse(text, names, table.delimiter).select(wanted), blocks)
             )
-    except _Untidy:
+    except (_Untidy, pa.ArrowInvalid):
         return pa.concat_tables(
             pa.table([take_columns(cells, len(names), [names.index(name)]) for name in wanted], names=wanted)
             for cells in map(flat_cells, in_blocks(table.all_rows()))
@@ -55,15 +55,12 @@ def _blocks_after(file: str, pieces: Iterator[bytes], skip: int) -> Iterator[byt
 
 
 def _parse(text: bytes, names: Sequence[str], delimiter: str) -> pa.Table:
-    try:
-        table = csv.read_csv(
-            pa.py_buffer(text),
-            csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 1),
-            csv.ParseOptions(delimiter=delimiter, quote_char=False),
-            csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-        )
-    except pa.ArrowInvalid:
-        raise _Untidy from None
+    table = csv.read_csv(
+        pa.py_buffer(text),
+        csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 1),
+        csv.ParseOptions(delimiter=delimiter, quote_char=False),
+        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+    )
     for bounds, data in (text_buffers(chunk) for column in table.columns for chunk in column.chunks):
         # As signed bytes, blanks, control characters, quotes and all that is not ASCII sort lowest.
         if data.view(np.int8).min(initial=127) <= ord('"') or (bounds[1:] == bounds[:-1]).any():

@@ -15,6 +15,7 @@ from pipelines.formats.options import ReadOptions
 from pipelines.formats.phenotypes import join_phenotypes, read_phenotypes
 from pipelines.formats.sources import Source, find_source
 from pipelines.formats.streams import Progress, unreported
+from pipelines.formats.text import is_spreadsheet
 
 _HEAP_BYTES = 30 << 20
 
@@ -62,7 +63,8 @@ def _read(
     bytes(_HEAP_BYTES)
     # The defaults need no validator, which takes as long to build as a small file to read.
     options = options or ReadOptions.model_construct()
-    tables = [read_phenotypes(path) for path in phenotypes]
+    _check_sheets_have_workbooks(options, [source.path for source in sources], phenotypes)
+    tables = [read_phenotypes(path, options.phenotype_sheet) for path in phenotypes]
     known_ids = set()
     if any(source.format == "table" for source in sources):
         known_ids = {name for table in tables for name in table.possible_ids()}
@@ -94,6 +96,15 @@ def _read(
         pairs, notes = read_relationships(relationships, cohort.samples)
         dataset = replace(dataset, relatives=pairs).noting(*notes)
     return dataset
+
+
+def _check_sheets_have_workbooks(options: ReadOptions, data: Sequence[Path], phenotypes: Sequence[Path]) -> None:
+    for sheet, files in ((options.sheet, data), (options.phenotype_sheet, phenotypes)):
+        if sheet and not any(map(is_spreadsheet, files)):
+            raise InputError(
+                f"There is no workbook for the sheet {sheet!r}: --sheet is for DATA, "
+                "and --phenotype-sheet for the phenotype table."
+            )
 
 
 def _read_source(source: Source, options: ReadOptions, known_ids: Collection[str], on_progress: Progress) -> Dataset:

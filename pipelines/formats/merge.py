@@ -25,8 +25,6 @@ _NO_VALUE = {None, "", "NA", ".", "-9"}
 
 def merge_datasets(parts: Sequence[Part]) -> Dataset:
     """Join (file name, dataset) parts in genome order, whatever their order and that of their samples."""
-    if len(parts) == 1:
-        return parts[0][1]
     kinds = {dataset.cohort.features.kind: file for file, dataset in parts}
     if len(kinds) > 1:
         raise InputError(f"{kinds['variant']} holds genotypes and {kinds['expression']} expression. Give one kind.")

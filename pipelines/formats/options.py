@@ -16,3 +16,7 @@ class ReadOptions(VariantFileOptions):
     """Tables: the codes for no, one and two copies, if that is ambiguous."""
     trait_columns: tuple[str, ...] = ()
     """Tables: further columns (or rows) that describe the samples and are no features."""
+    sheet: str | None = None
+    """The sheet to read if the data is a workbook. By default, the first that holds a table."""
+    phenotype_sheet: str | None = None
+    """The same for a workbook of phenotypes."""

@@ -61,6 +61,8 @@ def _packed(calls: Any, n_samples: int) -> Any:
 
 
 if __name__ == "__main__":
+    # No matrix is multiplied here, and idle BLAS threads spin on the cores of the other decoders.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     try:
         decode(sys.argv[1], int(sys.argv[2]))
     except Exception as error:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 from pipelines import limits
@@ -38,12 +39,10 @@ class PhenotypeTable:
         return named[:1] if "iid" in keys else named or [0, 1]
 
 
-def read_phenotypes(path: Path) -> PhenotypeTable:
-    table = open_table(path)
-    rows = []
-    for _, row in table.all_rows():
-        rows.append(cells_of(row))
-        limits.check_limit(path.name, "rows", len(rows) - 1, limits.MAX_SAMPLES)
+def read_phenotypes(path: Path, sheet: str | None = None) -> PhenotypeTable:
+    table = open_table(path, sheet=sheet)
+    rows = [cells_of(row) for _, row in islice(table.all_rows(), limits.MAX_SAMPLES + 2)]
+    limits.check_limit(path.name, "rows", len(rows) - 1, limits.MAX_SAMPLES)
     columns = [column for column in zip(*rows, strict=True) if any(column)]
     if len(columns) < 2:
         raise InputError(f"{path.name}: a phenotype table needs a column of sample ids and at least one more.")
@@ -86,7 +85,7 @@ def _named_columns(
         n_ids = 2 if len(columns) > 2 and _is_family_and_id(columns[0], columns[1], known) else 1
         names = [*("FID", "IID")[-n_ids:], *(f"PHENO{place + 1}" for place in range(len(columns) - n_ids))]
         note = f"{source.file} has no header, so its columns are called {some_of(names)}."
-        return dict(zip(names, columns, strict=True)), "IID", "FID" if n_ids == 2 else None, [note]
+        return dict(zip(names, columns, strict=True)), "IID", "FID" if n_ids == 2 else None, [*source.notes, note]
     if len(columns[0]) == 1:
         raise InputError(f"{source.file}: there are no data rows under the header on line {source.first[0]}.")
     names = [name.lstrip("#").strip() or f"column{place + 1}" for place, name in enumerate(first)]
@@ -100,7 +99,7 @@ def _named_columns(
         rivals = candidates if name_key(best) in ID_NAMES else [name for name in names if name != family]
         unnamed = names[0] if name_key(first[0]) in ROW_NAME_HEADERS else None
         best = _numeric_id_column(source.file, {name: named[name] for name in (best, *rivals)}, unnamed, known)
-    return named, best, family, source.notes
+    return named, best, family, list(source.notes)
 
 
 def _is_header(cells: Sequence[str], known: set[str]) -> bool:

@@ -4,10 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 
 from pipelines.data.cohort import Samples
 from pipelines.data.features import UNKNOWN
 from pipelines.errors import InputError, some_of
+
+_NOT_IN_R_NAME, _START_OF_R_NAME = re.compile(r"[^\w.]"), re.compile(r"[^\W\d_]|\.(?!\d)")
 
 
 @dataclass(frozen=True)
@@ -31,8 +34,13 @@ def match_samples(
     samples: Samples, file: str, ids: Sequence[str], families: Sequence[str] | None
 ) -> tuple[list[int | None], list[str]]:
     """Each sample's row in the other file, and notes. The way that finds most wins; on a tie, the most literal."""
-    keys = max(_ways(samples, ids, families), key=_Keys.overlap)
-    if not keys.overlap():
+    tried: list[tuple[int, _Keys]] = []
+    for way in _ways(samples, ids, families):
+        tried.append((way.overlap(), way))
+        if tried[-1][0] == min(len(samples), len(ids)):
+            break
+    overlap, keys = max(tried, key=itemgetter(0))
+    if not overlap:
         raise InputError(
             f"{file}: none of its ids ({some_of(ids, 3)}) is a sample of the data ({some_of(samples.id, 3)}). "
             "Ids are compared as text: look for lost leading zeros, changed punctuation or another id column."
@@ -54,8 +62,8 @@ def match_samples(
 
 def as_r_name(name: str) -> str:
     """What R's `make.names` makes of a column name."""
-    dotted = re.sub(r"[^\w.]", ".", name)
-    return dotted if re.match(r"[^\W\d_]|\.(?!\d)", name) else f"X{dotted}"
+    dotted = _NOT_IN_R_NAME.sub(".", name)
+    return dotted if _START_OF_R_NAME.match(name) else f"X{dotted}"
 
 
 def _ways(samples: Samples, ids: Sequence[str], families: Sequence[str] | None) -> Iterator[_Keys]:

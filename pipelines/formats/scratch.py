@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pipelines.data.matrix import DenseMatrix, Matrix, PackedMatrix
 
@@ -20,7 +21,7 @@ class _Map(mmap.mmap):
 def nameless_file() -> IO[bytes]:
     try:
         # `tempfile` adds O_EXCL, which forbids giving the file a name later.
-        return open(os.open(tempfile.gettempdir(), os.O_TMPFILE | os.O_RDWR, 0o666), "r+b")  # noqa: PTH123, RUF100
+        return os.fdopen(os.open(tempfile.gettempdir(), os.O_TMPFILE | os.O_RDWR, 0o666), "r+b")
     except OSError:
         return tempfile.TemporaryFile(prefix="genorisk-")
 
@@ -38,7 +39,7 @@ def map_matrix(file: IO[bytes], n_samples: int, n_features: int, *, packed: bool
         content = _Map(file.fileno(), 0, access=mmap.ACCESS_READ)
         content.descriptor, content.shape = os.dup(file.fileno()), (n_samples, n_features)
         weakref.finalize(content, os.close, content.descriptor)
-    stored = np.ndarray(shape, np.uint8, content)
+    stored: NDArray[np.uint8] = np.ndarray(shape, np.uint8, content)
     return PackedMatrix.of(stored, n_samples) if packed else DenseMatrix.of(stored.view("<f4").T)
 
 

@@ -111,7 +111,9 @@ def skip_meta_lines(file: str, texts: Iterator[bytes | StreamError]) -> tuple[in
         if isinstance(text, StreamError):
             raise InputError(f"{file}, header: {text}.")
         text = text if size else text.removeprefix(_BYTE_ORDER_MARK)
-        if line := _NOT_META.search(text):
+        if (line := _NOT_META.search(text)) and b"\r" in line[0].strip():
+            break
+        if line:
             return n_lines + text.count(b"\n", 0, line.end()), line[0], text[line.end() :]
         n_lines, size = n_lines + text.count(b"\n"), size + len(text)
         limits.check_limit(file, "bytes of header", size, MAX_HEADER_BYTES)

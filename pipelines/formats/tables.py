@@ -22,7 +22,7 @@ _BCFTOOLS_MARKS = re.compile(r"^[# ]*\[\d+\]|:(T?GT|DS)$")
 
 def read_table(path: Path, options: ReadOptions, known_ids: Collection[str] = ()) -> Dataset:
     """`known_ids` are those of the phenotype table, as `as_r_name` spells them."""
-    table = open_table(path)
+    table = open_table(path, sheet=options.sheet)
     if table.header[0].lstrip("# ").startswith("[1]"):
         plain = (_BCFTOOLS_MARKS.sub("", name) for name in table.header)
         table = replace(table, first=(table.first[0], SEPARATOR.join(plain)))

@@ -9,9 +9,9 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, dropwhile, islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -37,6 +37,7 @@ _MAX_LINE_CHARACTERS = 1 << 28
 _HEAD_LINES = 40
 _HEAD_CHARACTERS = 1 << 20
 _FEWEST_BLOCK_ROWS = 5
+_UNDECODED = re.compile(r"[\udc80-\udcff]")
 _QUOTED = re.compile(r'"[^"]*"')
 
 
@@ -49,22 +50,20 @@ def is_spreadsheet(path: Path) -> bool:
     return path.suffix.lower() in {".xlsx", ".xlsm", ".xls", ".ods"}
 
 
-def read_lines(path: Path) -> Iterator[Line]:
-    """The lines that are not blank, decompressed and decoded as UTF-8, without their endings."""
+def read_lines(path: Path, skip: int = 0) -> Iterator[Line]:
+    """The lines after `skip` that are not blank, decompressed and decoded as UTF-8, without their endings."""
     name, size = path.name, 0
-    with reading(name), io.TextIOWrapper(open_content(path), "utf-8-sig") as file:
-        try:
-            for number, line in enumerate(iter(partial(file.readline, _MAX_LINE_CHARACTERS + 1), ""), 1):
-                size += len(line)
-                if size > _MAX_LINE_CHARACTERS or size > limits.MAX_TABLE_BYTES:
-                    limits.check_limit(name, "characters in a line", len(line), _MAX_LINE_CHARACTERS)
-                    limits.check_limit(name, "bytes of text", size, limits.MAX_TABLE_BYTES)
-                if SEPARATOR in line:
-                    raise InputError(f"{name}, line {number}: this is not UTF-8 text. Save it as UTF-8.")
-                if not line.isspace():
-                    yield number, line.rstrip("\n")
-        except UnicodeDecodeError:
-            raise InputError(f"{name}: this is not UTF-8 text. Save it as UTF-8 or .xlsx.") from None
+    with reading(name), io.TextIOWrapper(open_content(path), "utf-8-sig", "surrogateescape") as file:
+        for number, line in enumerate(iter(partial(file.readline, _MAX_LINE_CHARACTERS + 1), ""), 1):
+            size += len(line)
+            if len(line) > _MAX_LINE_CHARACTERS or size > limits.MAX_TABLE_BYTES:
+                limits.check_limit(name, "characters in a line", len(line), _MAX_LINE_CHARACTERS)
+                limits.check_limit(name, "bytes of text", size, limits.MAX_TABLE_BYTES)
+            if number <= skip or line.isspace():
+                continue
+            if SEPARATOR in line or (not line.isascii() and _UNDECODED.search(line)):
+                raise InputError(f"{name}, line {number}: this is not UTF-8 text. Save it as UTF-8 or .xlsx.")
+            yield number, line.rstrip("\n")
 
 
 def split_lines(file: str, lines: Iterable[Line], delimiter: str) -> Iterator[Line]:
@@ -148,8 +147,7 @@ class Table:
     rest: Iterator[Line]
     """Each has as many cells as `first`."""
     delimiter: str = "\t"
-    titles: int = 0
-    """How many lines above `first` were skipped."""
+    notes: Sequence[str] = ()
 
     @classmethod
     def of(cls, file: str, rows: Iterable[Line], delimiter: str = "\t", *, headed: bool = True) -> "Table":
@@ -165,15 +163,12 @@ class Table:
             first = ["", *first[: extent(first)]]
         width = max(extent(row) for row in [first, *body] if extent(row) <= len(first))
         rest = _of_width(file, chain(head[titles + 1 :], rows), width, head[titles][0])
-        return cls(file, (head[titles][0], SEPARATOR.join(first[:width])), rest, delimiter, titles)
+        notes = [f"{file}: skipped {titles} line(s) above the header."] if titles else []
+        return cls(file, (head[titles][0], SEPARATOR.join(first[:width])), rest, delimiter, notes)
 
     @property
     def header(self) -> list[str]:
         return cells_of(self.first[1])
-
-    @property
-    def notes(self) -> list[str]:
-        return [f"{self.file}: skipped {self.titles} line(s) above the header."] if self.titles else []
 
     def check_names(self, names: Sequence[str]) -> None:
         if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
@@ -192,14 +187,17 @@ class Table:
         return chain([self.first], self.rest)
 
 
-def open_table(path: Path, *, headed: bool = True, min_width: int = 2, skip: int = 0) -> Table:
+def open_table(
+    path: Path, *, headed: bool = True, min_width: int = 2, skip: int = 0, sheet: str | None = None
+) -> Table:
     """The delimiter is the one that cuts the first lines, after `skip`, most evenly into at least `min_width` cells."""
     if is_spreadsheet(path):
         from pipelines.formats.spreadsheet import read_sheet
 
-        rows = ((number, SEPARATOR.join(cells)) for number, cells in read_sheet(path))
-        return Table.of(path.name, rows, headed=headed)
-    lines = dropwhile(lambda line: line[0] <= skip, read_lines(path))
+        rows, notes = read_sheet(path, sheet)
+        table = Table.of(path.name, ((number, SEPARATOR.join(cells)) for number, cells in rows), headed=headed)
+        return replace(table, notes=[*notes, *table.notes])
+    lines = read_lines(path, skip)
     head = take_head(lines)
     delimiter = _choose_delimiter([line for _, line in head], min_width)
     return Table.of(path.name, split_lines(path.name, chain(head, lines), delimiter), delimiter, headed=headed)

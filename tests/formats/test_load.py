@@ -1,10 +1,13 @@
 import shutil
 import subprocess
+import sys
 
+import openpyxl
 import pytest
 
 from pipelines.errors import InputError
 from pipelines.formats.load import read_dataset, read_upload
+from pipelines.formats.options import ReadOptions
 
 FILESET = {"c.bed": b"\x6c\x1b\x01\x08", "c.bim": "1 rs1 0 5 A G\n", "c.fam": "f a 0 0 1 1\ng b 0 0 2 2\n"}
 SECOND = {"d.bed": b"\x6c\x1b\x01\x0b", "d.bim": "2 rs2 0 5 A G\n", "d.fam": "g b 0 0 2 2\nf a 0 0 1 1\n"}
@@ -62,7 +65,7 @@ def test_files_per_chromosome_are_aligned_by_id(write, tmp_path):
         ({"c.pgen": b"", "c.psam": ""}, r"c\.pvar is missing"),
         ({"c.ped": "x"}, r"c\.map is missing"),
         ({**FILESET, "k.rel": "1\n"}, r"its \.id file is missing"),
-        ({**FILESET, "paper.pdf": b"%PDF\xff\xfe"}, r"paper\.pdf: this is not UTF-8"),
+        ({**FILESET, "paper.pdf": b"%PDF\xff\xfe"}, r"paper\.pdf, line 1: this is not UTF-8"),
         ({**FILESET, "README": "These are our files.\n"}, "README: "),
         ({**FILESET, "c.ped": "x", "c.map": "x"}, "two formats"),
         ({"c.zip": b"PK"}, r"\.zip files are not read"),
@@ -92,3 +95,37 @@ def test_a_plink_2_prefix_is_found(write, tmp_path):
     command = ["plink2", "--bfile", "c", "--make-pgen", "--memory", "640", "--out", "p"]
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
     assert read_dataset(tmp_path / "p").cohort.matrix.dense().tolist() == [[2], [1]]
+
+
+def test_hard_calls_are_read_and_stored_without_numba_or_pandas(write, tmp_path):
+    write({**FILESET, "v.vcf": VCF, "p.ped": "f a 0 0 1 1 A A\n", "p.map": "1 rs1 0 5\n"})
+    script = """
+import sys
+from pathlib import Path
+from pipelines.formats.load import read_dataset
+from pipelines.formats.store import save_dataset
+for name in sys.argv[1:]:
+    save_dataset(read_dataset(Path(name)), Path(name + "-stored"))
+print({"numba", "pandas"} & set(sys.modules))
+"""
+    command = [sys.executable, "-c", script, *(tmp_path / name for name in ("c.bed", "v.vcf", "p.ped"))]
+    assert subprocess.run(command, check=True, capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_the_sheets_of_a_workbook_are_chosen_by_name(write, tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "study.xlsx"
+    for title, text in (("Draft", "IID,age\na,1\n"), ("Levels", MATRIX), ("People", AGES)):
+        sheet = book.create_sheet(title)
+        for line in text.splitlines():
+            sheet.append(line.split(","))
+    book.save(path)
+    dataset = read_dataset(path, path, ReadOptions(sheet="levels", phenotype_sheet="People"))
+    assert dataset.cohort.matrix.shape == (2, 9) and list(dataset.traits["age"].values) == ["40", "50"]
+    bed = write(FILESET)[0]
+    assert (
+        "study.xlsx: read the sheet 'Draft' of 'Sheet', 'Draft', 'Levels', 'People'." in read_dataset(bed, path).notes
+    )
+    with pytest.raises(InputError, match="no sheet 'Cases'; the sheets are 'Sheet', 'Draft'"):
+        read_dataset(bed, path, ReadOptions(phenotype_sheet="Cases"))
+    with pytest.raises(InputError, match="--phenotype-sheet for the phenotype table"):
+        read_dataset(bed, path, ReadOptions(sheet="People"))

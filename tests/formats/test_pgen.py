@@ -6,7 +6,7 @@ from pgenlib import PgenWriter
 from pipelines import limits
 from pipelines.data.matrix import DenseMatrix, PackedMatrix
 from pipelines.errors import InputError
-from pipelines.formats import pgen, pgen_matrix
+from pipelines.formats import pgen, pgen_matrix, streams
 from pipelines.formats.variant_options import VariantFileOptions
 from pipelines.formats.vcf import read_vcf
 from tests.formats.variant_files import mutated, noted, record, rows_of, run_peer, vcf_text
@@ -48,6 +48,24 @@ def test_alt_is_counted_and_a_monomorphic_site_stays(prefix, monkeypatch):
     assert (features.texts("counted_allele"), features.texts("other_allele")) == (["G", "C", "0"], ["A", "CT", "T"])
     assert list(dataset.cohort.samples.id) == ["007", "NA", "c", "d", "e"]
     assert list(dataset.cohort.samples.sex) == [1, 2, 0, 1, 2]
+
+
+def test_a_pvar_of_many_blocks_keeps_its_records_and_their_numbers(prefix, monkeypatch):
+    monkeypatch.setattr(streams, "PIECE_BYTES", 5)
+    write(prefix, pvar=("##a\n\n##Köln\n" + PVAR.replace("\tG\n", "\t<DEL>\n")).encode("latin-1"))
+    assert rows_of(read(prefix)) == CALLS[1:]
+    write(prefix, pvar=PVAR.replace("30", "3o"))
+    with pytest.raises(InputError, match="variant 3: POS is '3o'"):
+        read(prefix)
+
+
+def test_a_dosage_that_only_the_last_decoder_meets_is_kept(prefix, monkeypatch):
+    monkeypatch.setattr(pgen_matrix, "BLOCK_CALLS", 5)
+    monkeypatch.setattr(pgen_matrix, "_BLOCKS_PER_DECODER", 1)
+    dosages = [[0, 1, 2, 1, 0], [2, 2, 0, 1, 0], [0, 0.5, 0, 0, 1]]
+    with PgenWriter(bytes(prefix) + b".pgen", 5, 3, nonref_flags=False, dosage_present=True) as writer:
+        writer.append_dosages_batch(np.array(dosages, np.float32))
+    assert rows_of(read(prefix)) == dosages
 
 
 def test_psam_columns_are_found_by_name(prefix):
@@ -139,6 +157,7 @@ def test_stored_dosages_are_read_and_hard_calls_leave_out_the_uncertain(tmp_path
         ({"psam": PSAM.replace("SEX", "IID")}, "psam, line 1: the column name 'IID' is repeated"),
         ({"pvar": "##x\n" + PVAR.replace("\tCT", "")}, "pvar, line 4"),
         ({"pvar": PVAR.replace("20", "2o")}, "pvar, variant 2: POS is '2o'"),
+        ({"pvar": PVAR.replace("\n", "\r")}, "pvar: .* its lines end in CR alone"),
         ({"pgen": b"not a pgen"}, "pgen is not a self-contained PLINK 2"),
     ],
 )

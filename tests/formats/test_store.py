@@ -1,4 +1,5 @@
 import json
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from pipelines.data.features import Features
 from pipelines.data.matrix import DenseMatrix, PackedMatrix
 from pipelines.data.pairs import Pairs
 from pipelines.errors import InputError
+from pipelines.formats.spool import MatrixSpool
 from pipelines.formats.store import open_dataset, save_dataset
 
 
@@ -53,6 +55,33 @@ def expression_view():
 def test_a_stored_dataset_opens_as_it_was(tmp_path, make):
     save_dataset(make(), tmp_path)
     np.testing.assert_equal(plain(open_dataset(tmp_path)), plain(make()))
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "is_whole"),
+    [([0, 1, 2], [0, 1], True), ([0, 1], [0, 1], False), ([0, 2, 1], [0, 1], False), ([0, 1, 2], [1, 0], False)],
+)
+@pytest.mark.parametrize("scale", [1, 0.25])
+def test_a_spooled_matrix_is_stored_without_a_copy_only_if_all_is_in_view(
+    tmp_path, monkeypatch, rows, columns, is_whole, scale
+):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    dataset, spool = replace(example(), traits={}, relatives=None), MatrixSpool(3)
+    spool.append(dataset.cohort.matrix if scale == 1 else DenseMatrix.of(dataset.cohort.matrix.dense() * scale))
+    cohort = replace(dataset.cohort, matrix=spool.finish()).take_rows(np.array(rows)).take_columns(np.array(columns))
+    dataset = replace(dataset, cohort=cohort)
+    for folder in ("first", "second"):
+        save_dataset(dataset, tmp_path / folder)
+        np.testing.assert_equal(plain(open_dataset(tmp_path / folder)), plain(dataset))
+    assert (tmp_path / "first/matrix.bin").samefile(tmp_path / "second/matrix.bin") == is_whole
+    save_dataset(expression_view(), tmp_path / "second")
+    np.testing.assert_equal(plain(open_dataset(tmp_path / "first")), plain(dataset))
+
+
+def test_a_dataset_can_be_stored_over_the_folder_that_it_maps(tmp_path):
+    save_dataset(example(), tmp_path)
+    save_dataset(open_dataset(tmp_path), tmp_path)
+    np.testing.assert_equal(plain(open_dataset(tmp_path)), plain(example()))
 
 
 def test_a_folder_of_format_1_still_opens():

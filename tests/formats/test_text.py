@@ -117,7 +117,7 @@ def test_a_workbook_reads_as_the_text_file(tmp_path):
         ("id,age\n", "no data rows"),
         (" \n", "empty"),
         ('id,age\na,"1\nb,2\n', "line 2: a quoted field"),
-        ("id,site\na,Köln\n".encode("latin-1"), "not UTF-8"),
+        ("id,site\na,Köln\n".encode("latin-1"), "line 2: this is not UTF-8"),
         ("id,site\na,x\n".encode("utf-16-le"), "not UTF-8"),
     ],
 )
