@@ -17,7 +17,7 @@ from pipelines.data.training import CASE_CONTROL, UNLABELLED, Labels
 from pipelines.data.trait_values import covariate_values, group_numbers
 from pipelines.data.vocabulary import DONOR_NAMES, FAMILY_NAMES, ID_NAMES, is_missing, name_key
 from pipelines.errors import InputError, some_of
-from pipelines.schema import Settings
+from pipelines.schema import Settings, Texts
 
 _FEWEST_DONORS = 5
 
@@ -29,9 +29,9 @@ class Roles(Settings):
     """The outcome value that marks a case, where that is not evident."""
     control: str | None = Field(None, coerce_numbers_to_str=True)
     """The outcome value that marks a control. With `case` too, other values are left out."""
-    covariates: tuple[str, ...] = ()
+    covariates: Texts = ()
     """Columns to adjust for and to give to the model."""
-    categorical: tuple[str, ...] = ()
+    categorical: Texts = ()
     """Covariates whose numbers are codes, such as a site or batch."""
     groups: str | None = None
     """A column whose equal values keep samples in one partition."""

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from pipelines.formats.variant_options import VariantFileOptions
+from pipelines.schema import Texts
 
 GenotypeCoding = Literal["0/1/2", "-1/0/1", "1/2/3"]
 
@@ -14,7 +15,7 @@ class ReadOptions(VariantFileOptions):
     """Tables: what the numbers are, if they do not show it."""
     genotype_coding: GenotypeCoding | None = None
     """Tables: the codes for no, one and two copies, if that is ambiguous."""
-    trait_columns: tuple[str, ...] = ()
+    trait_columns: Texts = ()
     """Tables: further columns (or rows) that describe the samples and are no features."""
     sheet: str | None = None
     """The sheet to read if the data is a workbook. By default, the first that holds a table."""

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyarrow import csv
 
-from pipelines.data.arrow import to_numpy
+from pipelines.data.arrow import from_numpy, from_texts, to_numpy
 from pipelines.threads import blocks, in_threads
 
 _BLOCK_CELLS = 1 << 17
@@ -84,7 +84,6 @@ def _lines(sources: Sequence[Callable[[slice], _Cells]], block: slice) -> memory
 
 
 def _source(values: Any) -> Callable[[slice], _Cells]:
-    """Arrow is asked to convert only what has no other way, because that makes it import pandas."""
     from pipelines.kernels import tsv_cells as kernels
 
     if isinstance(values, Rounded):
@@ -94,8 +93,19 @@ def _source(values: Any) -> Callable[[slice], _Cells]:
     if type(values) is np.ndarray and values.dtype.kind in "iu" and np.can_cast(values.dtype, np.int64):
         return partial(_numbers, kernels.append_integers, values, np.int64, kernels.INTEGER_WIDTH)
     if not isinstance(values, pa.Array | pa.ChunkedArray):
-        values = pa.array(values, from_pandas=True)
+        values = _as_arrow(values)
     return lambda block: _arrow(values[block])
+
+
+def _as_arrow(values: Any) -> pa.Array:
+    """Arrow is asked to convert only what has no other way, because that makes it import pandas."""
+    if all(value is None or isinstance(value, str) for value in values):
+        return from_texts([value or "" for value in values])
+    if type(values) in (list, tuple, np.ndarray) and (numbers := np.asarray(values)).dtype.kind in "iuf":
+        present = pa.py_buffer(np.packbits(~np.isnan(numbers), bitorder="little"))
+        array = from_numpy(numbers)
+        return pa.Array.from_buffers(array.type, len(array), [present, array.buffers()[1]])
+    return pa.array(values, from_pandas=True)
 
 
 def _numbers(kernel: Callable[..., None], values: NDArray[Any], dtype: type, width: int, block: slice) -> _Cells:
@@ -121,7 +131,7 @@ def _arrow(values: Any) -> _Cells:
         return partial(kernels.append_integers, to_numpy(values, np.int64)), kernels.INTEGER_WIDTH
     numeric = pa.types.is_floating(values.type) or pa.types.is_integer(values.type)
     texts = values if values.type == pa.string() else values.cast(pa.string())
-    texts = texts.fill_null("") if texts.null_count else texts
+    texts = pc.coalesce(texts, from_texts([""])[0]) if texts.null_count else texts
     offsets = _read_only(np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1, 4 * texts.offset))
     data = _read_only(np.frombuffer(texts.buffers()[2] or b"", np.uint8))
     if not (numeric or kernels.are_plain(data, offsets)):

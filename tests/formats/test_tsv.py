@@ -1,4 +1,6 @@
 import csv
+import subprocess
+import sys
 
 import numpy as np
 import pyarrow as pa
@@ -83,3 +85,15 @@ def test_a_table_without_rows_has_its_header(written):
 def test_columns_of_different_lengths_are_refused(written):
     with pytest.raises(ValueError, match="differ in length"):
         written(a=[1], b=Rounded(np.zeros(2)))
+
+
+def test_lists_and_arrays_are_written_without_pandas(tmp_path):
+    script = """
+import sys, pathlib, numpy as np
+from pipelines.formats.tsv import write_tsv
+columns = {"a": ["x", None], "b": np.array(["y", "=z"], object), "c": np.array([0.5, np.nan]), "d": [1, 2]}
+write_tsv(pathlib.Path(sys.argv[1]), columns)
+assert "pandas" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script, tmp_path / "t.tsv"], check=True)
+    assert (tmp_path / "t.tsv").read_text() == "a\tb\tc\td\nx\ty\t0.5\t1\n\t'=z\t\t2\n"
