@@ -56,7 +56,7 @@ def _relations(subjects: Subjects, inspection: Inspection) -> dict[str, Pairs | 
     """By source of the evidence: pairs, or groups within which everyone is related. Sources overlap."""
     relations: dict[str, Pairs | Rows] = {}
     if (measured := inspection.relatives) is not None:
-        close = measured.pairs.kinship > _FIRST_DEGREE
+        close = (measured.pairs.kinship > _FIRST_DEGREE) & ~measured.doubtful
         relations["duplicates"] = measured.pairs.take(measured.duplicates).as_links()
         relations["first-degree relatives"] = measured.pairs.take(close & ~measured.duplicates).as_links()
         relations[DISTANT] = measured.pairs.take(~close & ~measured.duplicates).as_links()
