@@ -65,6 +65,7 @@ def _records(text: bytes, lines: Lines, is_plain: NDArray[np.bool_], plain_rows:
     def read_calls(
         layouts: Integers, variants: Integers, rules: Any, packed: NDArray[np.uint8], *others: Any
     ) -> tuple[int, int, int]:
+        """The kernel gets only the rows that are not among the `plain_rows`."""
         records, alleles, _, layout = variants.T
         is_read = is_plain[records] & (alleles == 1) & (layouts[layout, _GT] == 0) & (len(packed) > 0)
         rows = np.flatnonzero(~is_read)

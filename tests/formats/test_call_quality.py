@@ -39,3 +39,10 @@ def test_a_larger_file_is_estimated_from_a_sample(tmp_path):
     quality = read_dataset(written(tmp_path / "large.vcf", *records)).cohort.call_quality
     assert quality.counts("GQ").sum() == pytest.approx(qualities.size, rel=0.06)
     assert quality.share_below("GQ", 20) == pytest.approx(0.2, abs=0.03)
+
+
+def test_site_qualities_are_counted_beside_bare_genotypes(tmp_path):
+    records = [record("0/1 1|1", pos=pos).replace("PASS\t.", f"PASS\tAC=3;MQ={pos};QD=7") for pos in (40, 60)]
+    (tmp_path / "a.vcf").write_text(vcf_text(*records).replace("\n", "\r\n\r\n"))
+    quality = read_dataset(tmp_path / "a.vcf").cohort.call_quality
+    assert np.flatnonzero(quality.counts("MQ")).tolist() == [40, 60] and quality.counts("QD")[7] == 2
