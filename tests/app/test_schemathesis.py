@@ -8,8 +8,10 @@ EXAMPLES = 8
 MORE_EXAMPLES = {"POST /v1/jobs": 60, "POST /v1/models/{id}/predict": 30}
 
 
-@pytest.mark.parametrize("database", ["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
-def test_no_request_made_from_the_openapi_document_gets_a_5xx(request, database, start_service, tmp_path, simulate):
+@pytest.mark.parametrize(("database", "effort"), [("sqlite", 1), pytest.param("postgresql", 6, marks=pytest.mark.slow)])
+def test_no_request_made_from_the_openapi_document_gets_a_5xx(
+    request, database, effort, start_service, tmp_path, simulate
+):
     settings = request.getfixturevalue("postgresql").new_database() if database == "postgresql" else {}
     files = simulate(samples=120, variants=60, causal=3, heritability=0.8, seed=4)
     (root := tmp_path / "root").mkdir()
@@ -20,18 +22,18 @@ def test_no_request_made_from_the_openapi_document_gets_a_5xx(request, database,
         schema = schemathesis.openapi.from_dict(service.call("GET", f"{service.url}/openapi.json").json())
         # Deleting comes last, so that the other operations find something behind the ids.
         operations = sorted((it.ok() for it in schema.get_all_operations()), key=lambda it: it.method == "delete")
-        statuses = {operation.label: fuzz(service, operation, ids) for operation in operations}
+        statuses = {operation.label: fuzz(service, operation, ids, effort) for operation in operations}
     assert {label: seen for label, seen in statuses.items() if max(seen) >= 500} == {}
     assert {202, 404, 422} <= statuses["POST /v1/jobs"].keys()
     assert {200, 404} <= statuses["GET /v1/models/{id}/features"].keys()
 
 
-def fuzz(service, operation, ids):
+def fuzz(service, operation, ids, effort):
     """Each status that was answered, with a request that got it. Half of the requests name things that exist."""
     seen = {}
 
     @settings(
-        max_examples=MORE_EXAMPLES.get(operation.label, EXAMPLES),
+        max_examples=effort * MORE_EXAMPLES.get(operation.label, EXAMPLES),
         derandomize=True,
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
