@@ -18,7 +18,6 @@ from pipelines.data.cohort import Cohort
 from pipelines.data.features import Features
 from pipelines.data.matrix import DenseMatrix, Indices, Matrix
 from pipelines.data.roles import Subjects
-from pipelines.errors import InputError
 from pipelines.evaluation.metrics import Scored
 from pipelines.fitting import fit_recipe
 from pipelines.recipe import Recipe
@@ -56,13 +55,7 @@ class Experiments:
     ) -> "Experiments":
         """With the test rows of `run_study`. Covariates are left out: they would predict under every condition."""
         subjects = replace(checked.subjects, cohort=replace(checked.subjects.cohort, covariates={}))
-        if test_sets is None:
-            tests = draw_test_sets(subjects, recipe.split, folds, seed)
-        else:
-            given = test_sets[checked.rows]
-            tests = [np.flatnonzero(given == number) for number in np.unique(given[given >= 0])]
-        if not tests:
-            raise InputError("None of the fold column's test samples has an outcome and passes the sample checks.")
+        tests = draw_test_sets(subjects, recipe.split, folds, seed, checked.of_kept(test_sets))
         splits = [checked.split_around(test, recipe.split, seed) for test in tests]
         return cls(subjects, recipe.model_copy(update={"baselines": False}), splits, seed)
 

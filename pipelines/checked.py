@@ -22,6 +22,9 @@ class Checked:
     findings: tuple[Finding, ...]
     inspection: Inspection
 
+    def of_kept(self, by_sample: Rows | None) -> Rows | None:
+        return None if by_sample is None else by_sample[self.rows]
+
     def split_around(self, test: Rows, shares: Shares, seed: int) -> Split:
         return split_around(replace(self.subjects, groups=self.fine_groups), test, shares, seed)
 

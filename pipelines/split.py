@@ -94,8 +94,17 @@ def _give_every_partition_every_class(
             partition_of[group] = partition
 
 
-def draw_test_sets(subjects: Subjects, shares: Shares, folds: int | None, seed: int) -> list[Rows]:
-    """One held-out set, or `folds` of them that cover every sample."""
+def draw_test_sets(
+    subjects: Subjects, shares: Shares, folds: int | None, seed: int, given: Rows | None = None
+) -> list[Rows]:
+    """One held-out set, or `folds` of them that cover every sample.
+
+    `given` takes the place of the draw: per sample, the number of its test set, or -1 for none.
+    """
+    if given is not None:
+        if not (given >= 0).any():
+            raise InputError("None of the fold column's test samples has an outcome and passes the sample checks.")
+        return [np.flatnonzero(given == number) for number in np.unique(given[given >= 0])]
     sizes = [1 / folds] * folds if folds else [shares.test, 1 - shares.test]
     partition = draw_partitions(subjects.labels, groups_of(subjects), sizes, seed)
     tests = [np.flatnonzero(partition == index) for index in range(folds or 1)]

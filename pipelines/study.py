@@ -1,6 +1,6 @@
 """A recipe run on a cohort from start to end. Only here do test labels and a model meet."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -112,11 +112,9 @@ def run_study(
     """
     runtime = runtime or Runtime()
     checked = runtime.part(0, SHARE_OF_A_JOB).stage("checks", partial(check_subjects, subjects, recipe))
-    subjects, findings = checked.subjects, checked.findings
-    if test_sets is None:
-        tests = draw_test_sets(subjects, recipe.split, folds, seed)
-    else:
-        tests, findings = _given_test_sets(subjects, test_sets[checked.rows], findings)
+    subjects, given = checked.subjects, checked.of_kept(test_sets)
+    tests = draw_test_sets(subjects, recipe.split, folds, seed, given)
+    findings = checked.findings if given is None else (*_divided_groups(subjects, given), *checked.findings)
     final_test = tests[0] if len(tests) == 1 else np.empty(0, np.int64)
     splits = [
         checked.split_around(test, recipe.split, seed) for test in [final_test, *(tests if len(tests) > 1 else [])]
@@ -162,16 +160,11 @@ def _keep(board: Leaderboard, subjects: Subjects, split: Split, seed: int, runti
     return _Kept(model, model.predict_aligned(best.columns_of(subjects.cohort).take_rows(split.train)), board.findings)
 
 
-def _given_test_sets(
-    subjects: Subjects, test_sets: Rows, findings: tuple[Finding, ...]
-) -> tuple[list[Rows], tuple[Finding, ...]]:
-    tests = [np.flatnonzero(test_sets == number) for number in np.unique(test_sets[test_sets >= 0])]
-    groups = groups_of(subjects)
-    placed = np.unique(np.column_stack([groups, test_sets]), axis=0)[:, 0]
+def _divided_groups(subjects: Subjects, test_sets: Rows) -> Iterator[Finding]:
+    placed = np.unique(np.column_stack([groups_of(subjects), test_sets]), axis=0)[:, 0]
     if divided := int((np.bincount(placed) > 1).sum()):
         text = f"The given folds divide {divided} groups of related samples, so test figures may be too good."
-        findings = (Finding("Relatives across partitions", text), *findings)
-    return tests, findings
+        yield Finding("Relatives across partitions", text)
 
 
 def _test(candidate: Candidate, subjects: Subjects, split: Split) -> Trial:

@@ -95,7 +95,7 @@ def run_audit(
     """`folds`, `test_sets` and `seed` give the test rows that they give `run_study`; `batches` are numbers from 0."""
     runtime = runtime or Runtime()
     checked = runtime.part(0, SHARE_OF_A_JOB).stage("checks", partial(check_subjects, subjects, recipe))
-    design = _Design(checked, recipe, folds, None if test_sets is None else test_sets[checked.rows], seed)
+    design = _Design(checked, recipe, folds, checked.of_kept(test_sets), seed)
     kept, splits = design.real()
     if permutations is None:
         permutations = min(-(-_ROWS_FOR_A_STEADY_AUC // sum(len(split.test) for split in splits)), _MOST_BY_DEFAULT)
@@ -138,11 +138,8 @@ class _Design:
         )
 
     def _split(self, subjects: Subjects) -> tuple[Subjects, list[Split]]:
-        if self.given is None:
-            tests = draw_test_sets(subjects, self.recipe.split, self.folds, self.seed)
-        else:
-            tests = [np.flatnonzero(self.given == number) for number in np.unique(self.given[self.given >= 0])]
-        if not tests or len(np.unique(subjects.labels[np.concatenate(tests)])) < 2:
+        tests = draw_test_sets(subjects, self.recipe.split, self.folds, self.seed, self.given)
+        if len(np.unique(subjects.labels[np.concatenate(tests)])) < 2:
             raise InputError("The test rows that pass the sample checks hold fewer than two classes, so have no AUC.")
         relabelled = replace(self.checked, subjects=subjects)
         return subjects, [relabelled.split_around(test, self.recipe.split, self.seed) for test in tests]
