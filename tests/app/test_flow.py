@@ -1,9 +1,15 @@
 """What the service leaves on H2O: the models in Flow, and nothing that grows."""
 
+import threading
 import time
+from unittest.mock import MagicMock, Mock
 
 import pytest
 
+from app.children.sweeper import LOANS_BETWEEN_RENEWALS, Sweeper
+from app.h2o_cluster import ClusterStatus
+from app.h2o_cluster.configured import ConfiguredCluster
+from app.h2o_cluster.supervised import SupervisedCluster
 from pipelines.engines.h2o.connection import Connection
 from pipelines.engines.h2o.keys import MODELS_KEPT_IN_FLOW, working_prefix
 from pipelines.engines.h2o.renewal import renew_keys
@@ -86,6 +92,21 @@ def test_renewal_drops_hidden_keys_and_keeps_flows_models_but_spares_an_admins_w
     assert listed(h2o) == models and described() == before
     # Each model has a key, and so have its metrics on the training and the validation rows.
     eventually(lambda: node_of(h2o)["num_keys"] <= 3 * len(models))
+
+
+@pytest.mark.parametrize(("kind", "is_renewed"), [(SupervisedCluster, True), (ConfiguredCluster, False)])
+def test_only_our_own_jvm_is_renewed_and_never_under_a_job(kind, is_renewed, monkeypatch, eventually):
+    may_end = threading.Event()
+    monkeypatch.setattr("app.children.sweeper.renew_keys", renew := Mock(side_effect=lambda *_: may_end.wait(60)))
+    sweeper = Sweeper(Mock(kind, status=lambda: ClusterStatus("ready", Mock())), MagicMock())
+    jobs = range(LOANS_BETWEEN_RENEWALS + 1)
+    assert all(sweeper.lend() for _ in jobs) and not renew.called
+    for _ in jobs:
+        sweeper.take_back()
+    assert [sweeper.lend(), sweeper.lend()] == [not is_renewed] * 2
+    may_end.set()
+    eventually(sweeper.lend)
+    assert renew.call_count == is_renewed
 
 
 @pytest.mark.slow
