@@ -10,6 +10,7 @@ from scipy.special import expit, logit
 from pipelines.evaluation.metrics import Scored, centred_ranks
 from pipelines.evaluation.shares import Z_95, design_effect, share_interval
 from pipelines.fitted.form import Values
+from pipelines.stats.logistic import fit_logistic
 
 Mask = NDArray[np.bool_]
 Groups = NDArray[np.int64]
@@ -17,7 +18,6 @@ Groups = NDArray[np.int64]
 _BIN_COUNTS = (10, 5, 4, 3)
 _ROWS_PER_BIN, _OF_THE_RARER_PER_BIN = 15, 4
 _CERTAIN = 1e-12
-_MOST_STEPS = 100
 
 
 def calibration_of(tests: Sequence[Scored]) -> dict[str, Any]:
@@ -106,27 +106,12 @@ def _bins(ranks: Values, happened: Mask) -> NDArray[np.int64]:
 
 
 def _last_coefficient(design: Values, offset: Values, happened: Mask, groups: Groups) -> tuple[float, list[float]]:
-    """Of a logistic regression by Newton's method, with its Wald interval. A solver's import takes far longer."""
-
-    def loss(weights: Values) -> float:
-        log_odds = offset + design @ weights
-        return float(np.mean(np.logaddexp(0, log_odds) - log_odds * happened))
-
-    def curvature(weights: Values) -> Values:
-        log_odds = offset + design @ weights
-        return design.T * (expit(log_odds) * expit(-log_odds)) @ design / len(design)
-
-    weights = np.zeros(design.shape[1])
-    for _ in range(_MOST_STEPS):
-        inverse = np.linalg.pinv(curvature(weights), rcond=0, hermitian=True) / len(design)
-        step: Values = inverse @ ((happened - expit(offset + design @ weights)) @ design)
-        while loss(weights + step) > loss(weights):
-            step /= 2
-        weights += step
-        if np.allclose(step, 0, atol=1e-9):
-            break
-    covariances = inverse[-1]
-    errors = (happened - expit(offset + design @ weights)) * (design @ covariances)
+    """Of a logistic regression, with its Wald interval."""
+    weights = fit_logistic(design, happened, offset)
+    log_odds = offset + design @ weights
+    information = design.T * (expit(log_odds) * expit(-log_odds)) @ design
+    covariances = np.linalg.pinv(information, rcond=0, hermitian=True)[-1]
+    errors = (happened - expit(log_odds)) * (design @ covariances)
     reach = Z_95 * float(abs(covariances[-1]) * design_effect(errors, groups)) ** 0.5
     return float(weights[-1]), [float(weights[-1] - reach), float(weights[-1] + reach)]
 
