@@ -58,7 +58,7 @@ def finish(name: str, fitted: Fitted, branch: Branch, recipe: Recipe, given: Lab
         training.binary,
         no_call_distance=fitted.no_call_distance if isinstance(fitted, CrossFitted) else None,
     )
-    raw, probabilities, labels = _unseen(model, fitted, training, recipe)
+    probabilities, labels = _unseen(model, fitted, training, recipe)
     prevalence, target = _class_shares(training, given)
     if recipe.calibrate:
         calibration = Calibration.fit(probabilities, labels, prevalence, target)
@@ -74,8 +74,11 @@ def finish(name: str, fitted: Fitted, branch: Branch, recipe: Recipe, given: Lab
         training, transform = training.as_given()
         means = np.nan_to_num(training.cohort.matrix.means())
         model = replace(model, features=training.cohort.features, means=means, forms=(transform, *model.forms))
-    validation = replace(model.decide(probabilities[-len(raw.risk) :], raw.distance), anomaly=raw.anomaly)
-    inner = model.decide(probabilities) if training.pooled and len(labels) == len(training.labels) else None
+    if isinstance(fitted, Searched):
+        validation = model.decide(probabilities[-len(training.validation_labels) :])
+        inner = model.decide(probabilities) if len(labels) == len(training.labels) else None
+    else:
+        validation, inner = model.predict_aligned(training.validation), None
     return Candidate(model, training, validation, fitted.history, subtyper, fitted.baseline, inner)
 
 
@@ -90,13 +93,11 @@ def _class_shares(training: Training, given: Labels) -> tuple[Values, Values | N
     return own, np.append(1 - cases, cases * own[1:] / own[1:].sum())
 
 
-def _unseen(model: Model, fitted: Fitted, training: Training, recipe: Recipe) -> tuple[Prediction, Values, Labels]:
-    """The validation rows' prediction; the probabilities and labels of all unseen rows, which end with those."""
-    labels = training.validation_labels
+def _unseen(model: Model, fitted: Fitted, training: Training, recipe: Recipe) -> tuple[Values, Labels]:
     if isinstance(fitted, Searched):
-        return model.decide(fitted.unseen[-len(labels) :]), fitted.unseen, training.labels[fitted.judged]
-    validation = model.predict_aligned(training.validation)
+        return fitted.unseen, training.labels[fitted.judged]
+    probabilities, labels = model.predict_aligned(training.validation).probabilities, training.validation_labels
     # A learner's own folds are honest only if no step before it selected by the labels.
     if isinstance(fitted, CrossFitted) and all(step.prepares for step in recipe.steps):
-        return validation, np.vstack([fitted.held_out, validation.probabilities]), np.append(training.labels, labels)
-    return validation, validation.probabilities, labels
+        return np.vstack([probabilities, fitted.held_out]), np.append(labels, training.labels)
+    return probabilities, labels
