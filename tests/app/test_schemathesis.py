@@ -29,7 +29,7 @@ def test_no_request_made_from_the_openapi_document_gets_a_5xx(
 
 
 def fuzz(service, operation, ids, effort):
-    """Each status that was answered, with a request that got it. Half of the requests name things that exist."""
+    """Each status that was answered, with a request that got it. Each is sent again with ids that exist."""
     seen = {}
 
     @settings(
@@ -38,17 +38,21 @@ def fuzz(service, operation, ids, effort):
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
-    @given(st.one_of([operation.as_strategy(mode) for mode in GenerationMode]), st.booleans())
-    def send(case, made_up):
-        if not made_up:
-            if "id" in (case.path_parameters or {}):
-                case.path_parameters["id"] = ids[operation.path.split("/")[2].removesuffix("s")]
-            if operation.path == "/v1/jobs" and isinstance(case.body, dict):
-                case.body |= {name: id for name, id in ids.items() if name in case.body}
+    @given(st.one_of([operation.as_strategy(mode) for mode in GenerationMode]))
+    def send_both(case):
+        send(case)
+        if "id" in (case.path_parameters or {}):
+            case.path_parameters["id"] = ids[operation.path.split("/")[2].removesuffix("s")]
+            send(case)
+        elif operation.path == "/v1/jobs" and isinstance(case.body, dict) and ids.keys() & case.body.keys():
+            case.body |= {name: id for name, id in ids.items() if name in case.body}
+            send(case)
+
+    def send(case):
         answer = case.call(base_url=service.url, timeout=300)
         seen.setdefault(answer.status_code, (case.path_parameters, case.query, case.body, answer.content[:300]))
         if (operation.label, answer.status_code) == ("POST /v1/jobs", 202):
             service.http.post(f"/jobs/{answer.json()['id']}/cancel")
 
-    send()
+    send_both()
     return seen
