@@ -81,6 +81,8 @@ echo "Installing the locked dependencies"
 .venv/bin/pip install --quiet --disable-pip-version-check --no-deps --requirement requirements.lock --editable .
 # pip compiles what it copies, but not an editable checkout. Where Python may not cache, each command would do it again.
 .venv/bin/python -m compileall -q app pipelines
+echo "Compiling the kernels"
+.venv/bin/python -m app.warm_up
 
 if ! has_java; then
     [ -z "${GENORISK_JAVA:-}" ] || fail "GENORISK_JAVA is $GENORISK_JAVA, which is not Java 8 to 17. Correct or unset it."
