@@ -13,8 +13,13 @@ _SAVED = {".tsv": "text/tab-separated-values", ".txt": "text/plain", ".zip": "ap
 _POLICY = "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'self'"
 
 
+class _Download(FileResponse):
+    # Each piece is read on another thread, and a cleaned fileset has gigabytes.
+    chunk_size = 1 << 20
+
+
 def download(path: Path) -> FileResponse:
-    return FileResponse(
+    return _Download(
         path,
         media_type=(_SHOWN | _SAVED).get(path.suffix, "application/octet-stream"),
         filename=path.name,

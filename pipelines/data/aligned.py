@@ -20,7 +20,7 @@ _DOSAGES_OF_BYTE = _DOSAGE_OF_CODE[(np.arange(256)[:, None] >> np.arange(0, 8, 2
 _VARIANTS_PER_BLOCK = 252
 """A multiple of 4 whose missing calls can be counted in a byte."""
 _CELLS_PER_BLOCK = 1 << 20
-_KERNEL_CALLS = 1_500_000_000
+_KERNEL_CALLS = 400_000_000
 """Below this many calls NumPy is done before numba would have been imported."""
 _NUMPY_OVERHEAD = 4000
 """What NumPy spends on a variant whatever its length, in calls."""
