@@ -1,4 +1,4 @@
-"""`python -m app.warm_up` runs the usual jobs on a tiny cohort, so that no real one waits for its kernels to compile."""
+"""`python -m app.warm_up` runs the usual jobs on a tiny cohort, so that no real one waits for kernels to compile."""
 
 import tempfile
 from pathlib import Path
