@@ -3,7 +3,7 @@
 import mmap
 import os
 import tempfile
-import weakref
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -14,7 +14,7 @@ from pipelines.data.matrix import DenseMatrix, Matrix, PackedMatrix
 
 
 class _Map(mmap.mmap):
-    descriptor: int
+    file: os.stat_result
     shape: tuple[int, int]
 
 
@@ -37,8 +37,7 @@ def map_matrix(file: IO[bytes], n_samples: int, n_features: int, *, packed: bool
     if all(shape):
         file.flush()
         content = _Map(file.fileno(), 0, access=mmap.ACCESS_READ)
-        content.descriptor, content.shape = os.dup(file.fileno()), (n_samples, n_features)
-        weakref.finalize(content, os.close, content.descriptor)
+        content.file, content.shape = os.fstat(file.fileno()), (n_samples, n_features)
     stored: NDArray[np.uint8] = np.ndarray(shape, np.uint8, content)
     return PackedMatrix.of(stored, n_samples) if packed else DenseMatrix.of(stored.view("<f4").T)
 
@@ -48,9 +47,11 @@ def keep_as(matrix: Matrix, path: Path) -> bool:
     content = getattr(matrix.stored.base, "base", None)
     if not (isinstance(content, _Map) and content.shape == matrix.shape and matrix.is_in_stored_order()):
         return False
-    try:
-        # Only with a folder's descriptor, which an absolute path overrides, does Python follow the link.
-        os.link(f"/proc/self/fd/{content.descriptor}", path, src_dir_fd=content.descriptor)
-    except OSError:  # as on another file system
-        return False
-    return True
+    # The map does not tell its descriptor, and keeping a second would halve the number of files that can be joined.
+    for link in Path("/proc/self/fd").glob("*"):
+        with suppress(OSError):  # closed meanwhile, or `path` is on another file system
+            if os.path.samestat(link.stat(), content.file):
+                # Only with a folder's descriptor, which an absolute path overrides, does Python follow the link.
+                os.link(link, path, src_dir_fd=int(link.name))
+                return True
+    return False

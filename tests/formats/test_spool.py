@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -25,3 +27,14 @@ def test_blocks_come_back_in_order_and_packed_unless_one_was_floats(n_samples, p
 def test_only_whole_dosages_are_packed():
     assert isinstance(packed_if_whole(DenseMatrix.of(np.array([[0, 1, 2, np.nan]]))), PackedMatrix)
     assert isinstance(packed_if_whole(DenseMatrix.of(np.array([[0, 1.01]]))), DenseMatrix)
+
+
+def test_a_matrix_holds_one_descriptor_so_that_a_thousand_files_can_be_joined():
+    def spooled():
+        spool = MatrixSpool(1)
+        spool.append(DenseMatrix.of(np.array([[0.5]])))
+        return spool.finish()
+
+    before = len(list(Path("/proc/self/fd").iterdir()))
+    matrices = [spooled() for _ in range(100)]
+    assert len(list(Path("/proc/self/fd").iterdir())) - before < 1.5 * len(matrices)
