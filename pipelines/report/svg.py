@@ -151,6 +151,10 @@ def _marked(mark: Mark, x: Floats, y: Floats) -> str:
 
 
 def _dots(dots: Dots, x: Floats, y: Floats) -> str:
+    if dots.hollow and len(x) > _MOST_SINGLE_DOTS:
+        # Rings cannot be joined into strokes, so a crowd keeps one for each cell of four by four pixels.
+        kept = np.sort(np.unique(np.rint(np.column_stack([x, y]) / 4), axis=0, return_index=True)[1])
+        x, y = x[kept], y[kept]
     if dots.hollow or len(x) <= _MOST_SINGLE_DOTS:
         paint = f'fill="none" stroke="{dots.colour}" stroke-width="1.5"' if dots.hollow else f'fill="{dots.colour}"'
         circles = (f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{dots.size / 2}"/>' for x, y in zip(x, y, strict=True))

@@ -29,6 +29,11 @@ def test_a_crowd_of_dots_becomes_strokes():
     assert drawn(Dots(2, np.linspace(0.3, 0.4, 100_000)))[0][0].get("d") == "M200 100v100"
 
 
+def test_a_crowd_of_rings_keeps_one_in_each_place():
+    rings = drawn(Dots(2, np.linspace(0.3, 0.4, 100_000), size=14, hollow=True))[0][0]
+    assert [float(ring.get("cy")) for ring in rings] == pytest.approx(np.arange(200, 99, -4), abs=2)
+
+
 def test_names_stay_text_and_rows_run_downwards():
     chart = drawn(Dots([0, 0], [0, 1], name="<b>&\x01"), y=rows_named(["first", "x" * 500]))
     assert {"<b>& ", "first", "x" * 39 + "\N{HORIZONTAL ELLIPSIS}"} <= set(chart.itertext())
