@@ -37,7 +37,12 @@ class Arm:
     offered: int
     """Variants that the recipe could choose from."""
     used: int
-    test: Scored
+    tests: Sequence[Scored]
+    """One for each test set."""
+
+    @property
+    def test(self) -> Scored:
+        return Scored.pooled(list(self.tests))
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +103,7 @@ class Experiments:
         model, rows = candidate.model, split.test
         prediction = model.predict_aligned(disguised or candidate.columns_of(self.subjects.cohort).take_rows(rows))
         test = Scored.of(prediction, self.subjects.labels[rows], groups_of(self.subjects)[rows], binary=True)
-        return Arm(condition, model.name, offered, len(model.features), test)
+        return Arm(condition, model.name, offered, len(model.features), [test])
 
 
 def _pooled(by_split: Sequence[Sequence[Arm]]) -> list[Arm]:
@@ -107,7 +112,7 @@ def _pooled(by_split: Sequence[Sequence[Arm]]) -> list[Arm]:
     for arm in chain.from_iterable(by_split):
         alike.setdefault((arm.condition, arm.candidate), []).append(arm)
     return [
-        replace(arms[0], used=round(median(arm.used for arm in arms)), test=Scored.pooled([arm.test for arm in arms]))
+        replace(arms[0], used=round(median(arm.used for arm in arms)), tests=[arm.test for arm in arms])
         for arms in alike.values()
         if len(arms) == len(by_split)
     ]

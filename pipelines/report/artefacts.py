@@ -6,6 +6,7 @@ import numpy as np
 
 from pipelines.artefacts import ALL, OTHER, OWN, Arm
 from pipelines.data.features import Features
+from pipelines.evaluation.auc_tests import Ranking
 from pipelines.evaluation.metrics import metrics_with_intervals
 from pipelines.findings import Finding, Row
 from pipelines.report.chart import COLOURS, Chart, Line
@@ -69,18 +70,22 @@ def _row(arm: Arm) -> Row:
         "auc": metrics["auc"],
         "auc_low": low,
         "auc_high": high,
+        "beats_chance": bool(low and low > 0.5) and _holds_within_folds(arm),
         "accuracy": metrics["accuracy"],
         **{name: int(rows.sum()) for name, rows in cells.items()},
     }
 
 
+def _holds_within_folds(arm: Arm) -> bool:
+    """Folds train each other's models, so their pooled interval is too narrow. The verdict's test allows for that."""
+    if len(arm.tests) == 1:
+        return True
+    ranking = Ranking.of(arm.tests)
+    return ranking is not None and ranking.over_chance().shown
+
+
 def _beating_chance(table: Sequence[Row], condition: str) -> list[str]:
-    """The candidates whose 95% interval of the AUC lies above 0.5."""
-    return [
-        str(row["candidate"])
-        for row in table
-        if row["condition"] == condition and isinstance(low := row["auc_low"], float) and low > 0.5
-    ]
+    return [str(row["candidate"]) for row in table if row["condition"] == condition and row["beats_chance"]]
 
 
 def _roc_charts(arms: Sequence[Arm]) -> list[Chart]:

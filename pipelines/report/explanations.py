@@ -104,7 +104,10 @@ def _genome_chart(features: Features, importance: Importance) -> Chart:
         Line(*segments(x[leads] - reach, heights, x[leads] + reach, heights), _COLOURS["raises"], "locus"),
         Notes(x[first] + 2 * reach, heights[: len(first)], "black", texts=texts, anchor="start"),
     ]
-    across = Axis("Chromosome", start=0, end=spans.sum(), ticks=list(zip(starts + spans / 2, names, strict=True)))
+    # With room for the name of a locus on the last chromosome.
+    across = Axis(
+        "Chromosome", start=0, end=1.08 * spans.sum(), ticks=list(zip(starts + spans / 2, names, strict=True))
+    )
     if len(present) == 1:
         across = Axis(f"Mb on chromosome {names[0]}")
     return Chart("Importance along the genome", [Plot(marks, across, Axis(_AXIS, start=0), 900, 240)])
