@@ -14,6 +14,7 @@ from app.client import Client, local_service
 from app.processes import TiedProcess
 from benchmarks.measure import Measurement, cohort, compare
 from pipelines.schema import parse_assignment
+from pipelines.search.routes import ROUTES
 
 
 def wait_until_idle(client: Client, workers: int) -> None:
@@ -44,12 +45,14 @@ def run(client: Client, **request: object) -> tuple[Measurement, str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in (("samples", 1527), ("variants", 500_000), ("folds", 6)):
+    for name, default in (("samples", 1527), ("variants", 20_000), ("folds", 6)):
         parser.add_argument(f"--{name}", type=int, default=default)
-    parser.add_argument("--recipe", default="linear", help="one that needs no H2O, whose threads are its own")
+    parser.add_argument("--recipe", default="auto")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     options = parser.parse_args()
-    settings = dict(map(parse_assignment, options.set))
+    # H2O's threads are its own, so with it a worker would not be held to one core.
+    without_h2o = {"routes": [name for name in ROUTES if name != "automl"]} if options.recipe == "auto" else {}
+    settings = without_h2o | dict(map(parse_assignment, options.set))
     files = cohort(samples=options.samples, variants=options.variants)
     paths = [*(files.prefix.with_suffix(suffix) for suffix in (".bed", ".bim", ".fam")), files.phenotypes]
 
