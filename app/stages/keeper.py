@@ -26,6 +26,7 @@ R = TypeVar("R")
 _PAUSE_SECONDS = 0.05
 _SHORTEST_STORED_SECONDS = 0.05
 _SHORTEST_OFFERED_SECONDS = 0.5
+"""To workers that have yet to join the job. Those that are there get stages after one pause."""
 _BYTES_PER_SECOND = 30e6
 """What may be written for each second of work, so that storing never costs more than a small share of it."""
 _HEAD_START_SECONDS = 3
@@ -49,7 +50,7 @@ class _Waiting:
     group: _Group
     offer: Offer
     since: float
-    pack_at_age: float = _SHORTEST_OFFERED_SECONDS
+    pack_at_age: float = _PAUSE_SECONDS
 
 
 class Keeper:
@@ -234,7 +235,7 @@ class Keeper:
 
     def _advertise(self, waiting: _Waiting, *, has_helpers: bool) -> None:
         offer, age = waiting.offer, time.monotonic() - waiting.since
-        if age < waiting.pack_at_age or not offer.is_open:
+        if age < (waiting.pack_at_age if has_helpers else _SHORTEST_OFFERED_SECONDS) or not offer.is_open:
             return
         parcel = self._pack(waiting.group, age) if has_helpers else None
         if has_helpers:

@@ -40,6 +40,10 @@ class _Remembering:
         self.known: dict[str, Any] = {}
         self.working = threading.RLock()
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Another worker is quicker to work out what it needs than to be sent all that is known."""
+        return vars(self) | {"known": {}}
+
 
 def _once(work: Callable[[Any], T]) -> Callable[[Any], T]:
     """`cached_property` has one lock for all instances before Python 3.12, and none from then on."""
