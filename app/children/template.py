@@ -13,6 +13,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from importlib.util import find_spec
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle, send_handle
@@ -22,10 +23,13 @@ import pipelines
 from app.processes import TiedProcess, tie_to
 from app.stages.board import code_version
 from app.threads import limit_threads
+from pipelines.memory import keep_freed_memory
 
 # In the order of need. The rest of the library follows.
 _FIRST = ("app.children.work", "pipelines.kernels.genotypes", "pipelines.study")
-_TORCH = "pipelines.engines.torch"
+# What the default recipe imports only when it gets that far, which takes seconds. None of it starts a thread or a GPU.
+_LAST = ("xgboost", "torch")
+_TORCH_ENGINE = "pipelines.engines.torch"
 
 
 class Template:
@@ -105,6 +109,7 @@ def serve_forks(threads: int | None) -> Connection:
     control = Connection(os.dup(1))
     os.dup2(2, 1)
     limit_threads(threads)
+    keep_freed_memory()
     code_version()  # of the code that is imported now, whatever is installed by the time of a job
     waiting = _modules()
     with suppress(EOFError):
@@ -141,6 +146,6 @@ def _fork(control: Connection) -> Connection | None:
 def _modules() -> Iterator[str]:
     yield from _FIRST
     for module in pkgutil.walk_packages(pipelines.__path__, "pipelines."):
-        # It is optional, large, and of use to few jobs.
-        if not module.name.startswith(_TORCH):
+        if not module.name.startswith(_TORCH_ENGINE):
             yield module.name
+    yield from filter(find_spec, _LAST)

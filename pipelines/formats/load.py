@@ -16,8 +16,7 @@ from pipelines.formats.phenotypes import join_phenotypes, read_phenotypes
 from pipelines.formats.sources import Source, find_source
 from pipelines.formats.streams import Progress, unreported
 from pipelines.formats.text import is_spreadsheet
-
-_HEAP_BYTES = 30 << 20
+from pipelines.memory import keep_freed_memory
 
 
 def read_dataset(
@@ -58,9 +57,7 @@ def _read(
 ) -> Dataset:
     if not sources:
         raise InputError("No data file was given: one with genotypes or expression levels is needed.")
-    # Once it has freed a block this large, glibc keeps the memory of smaller ones instead of returning it to the
-    # system (see mallopt(3)). Faulting it in anew for each piece of a file would cost more than inflating that.
-    bytes(_HEAP_BYTES)
+    keep_freed_memory()
     # The defaults need no validator, which takes as long to build as a small file to read.
     options = options or ReadOptions.model_construct()
     _check_sheets_have_workbooks(options, [source.path for source in sources], phenotypes)
