@@ -25,7 +25,7 @@ _LIMIT_SECONDS, _QUICK_LIMIT_SECONDS = 1800, 120
 def main(arguments: list[str] | None = None) -> int:
     """Returns 1 if a case failed."""
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a part that takes about 14 minutes on two cores")
+    parser.add_argument("--quick", action="store_true", help="a part that takes minutes, not hours")
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=USUAL_SIZES)
     parser.add_argument("--ways", nargs="+", choices=(*WAYS, PEERS), default=(*WAYS, PEERS))
     parser.add_argument("--only", nargs="+", default=["*"], metavar="CASE", help="names, or patterns such as 'read-*'")

@@ -45,7 +45,7 @@ def run(client: Client, **request: object) -> tuple[Measurement, str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in (("samples", 1527), ("variants", 20_000), ("folds", 6)):
+    for name, default in (("samples", 1527), ("variants", 200_000), ("folds", 6)):
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--recipe", default="auto")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
