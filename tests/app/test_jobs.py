@@ -211,9 +211,9 @@ def test_a_search_that_is_asked_to_finish_succeeds_with_what_it_has(service, dat
 @pytest.mark.parametrize("attempts", [1, 2], ids=["undisturbed", "killed"])
 def test_a_running_search_that_is_asked_to_finish_keeps_its_routes_so_far(service, dataset, eventually, attempts):
     # So many folds that boosting lasts for seconds, and can be caught under way.
-    settings = {"routes": ["ridge", "boosting", "top-ridge", "elastic-net"], "thorough": True, "inner_folds": 50}
+    settings = {"routes": ["ridge", "boosting", "top-ridge", "elastic-net"], "thorough": True, "inner_folds": 30}
     id = service.submit(kind="train", dataset=dataset, recipe="auto", set=settings)
-    eventually(lambda: "Trying boosting" in service.call("GET", f"/jobs/{id}/log").text)
+    eventually(lambda: "Boosting trees" in service.call("GET", f"/jobs/{id}/log").text)
     (child := child_of(service, id)).suspend()
     service.call("POST", f"/jobs/{id}/finish")
     eventually((service.home / "genorisk-work" / id / "finish").exists)
