@@ -5,6 +5,7 @@ Like a study, this holds test labels beside models. Nothing is chosen on them, a
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 from statistics import median
 
@@ -40,7 +41,7 @@ class Arm:
     tests: Sequence[Scored]
     """One for each test set."""
 
-    @property
+    @cached_property
     def test(self) -> Scored:
         return Scored.pooled(list(self.tests))
 

@@ -25,8 +25,8 @@ SCHEMA = pa.schema(
 )
 UNKNOWN = "0"
 """PLINK's mark for an unknown chromosome or allele. An unknown position is 0."""
-_POSITION_BITS = 40
-MAX_POSITION = 2**_POSITION_BITS - 1
+POSITION_BITS = 40
+MAX_POSITION = 2**POSITION_BITS - 1
 
 
 class Inheritance(IntEnum):
@@ -137,7 +137,7 @@ class Features:
 
     def places(self) -> NDArray[np.int64]:
         """One number per chromosome and position, in genome order."""
-        places = np.left_shift(self.chromosomes, _POSITION_BITS, dtype=np.int64)
+        places = np.left_shift(self.chromosomes, POSITION_BITS, dtype=np.int64)
         places += self.positions
         return places
 

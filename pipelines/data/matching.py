@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pipelines.data.alleles import AGREEMENT, Comparison, Mask, Strand, compare_alleles, strand_of
 from pipelines.data.arrow import from_numpy, to_numpy
-from pipelines.data.features import UNKNOWN, Features
+from pipelines.data.features import POSITION_BITS, UNKNOWN, Features
 from pipelines.data.matrix import Indices, Selector
 from pipelines.errors import InputError
 
@@ -214,7 +214,7 @@ def _places(features: Features, rows: Selector, numbers: dict[str, int]) -> Indi
     names = ["X" if name == "XY" else name for name in features.chromosome_names]
     codes = np.array([-1 if name == UNKNOWN else numbers.setdefault(name, len(numbers)) for name in names], np.int64)
     chromosomes, positions = codes[features.chromosomes[rows]], features.positions[rows]
-    return np.where((chromosomes >= 0) & (positions > 0), (chromosomes << 40) + positions, -1)
+    return np.where((chromosomes >= 0) & (positions > 0), (chromosomes << POSITION_BITS) + positions, -1)
 
 
 def _join(keys: Any, offered_keys: Any, searched: Mask) -> tuple[Indices, Indices]:
